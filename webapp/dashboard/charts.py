@@ -1,0 +1,93 @@
+"""Chart geometry, in percentages of the plot, so that a chart fits any width."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import count
+from math import ceil
+from zoneinfo import ZoneInfo
+
+MOST_Y_STEPS = 5
+X_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Point:
+    moment: datetime
+    value: int
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Tick:
+    position: float
+    label: str
+
+
+@dataclass(frozen=True)
+class LineChart:
+    points: list[Point]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    zone: str
+
+    @property
+    def line(self) -> str:
+        return " ".join(f"{point.x},{point.y}" for point in self.points)
+
+    @property
+    def area(self) -> str:
+        if not self.points:
+            return ""
+        return f"{self.points[0].x},100 {self.line} {self.points[-1].x},100"
+
+
+def line_chart(points: Sequence[tuple[datetime, int]], zone: str | tzinfo, ceiling: int | None = None) -> LineChart:
+    """Lay out counts at aware times. The y axis runs from zero to `ceiling` at least."""
+    local = ZoneInfo(zone) if isinstance(zone, str) else zone
+    if not points:
+        return LineChart([], [], [], str(local))
+    series = sorted((moment.astimezone(UTC), value) for moment, value in points)
+    start, end = series[0][0], series[-1][0]
+    levels = _levels(max(1, ceiling or 0, *(value for _, value in series)))
+
+    def x(moment: datetime) -> float:
+        return round(100 * ((moment - start) / (end - start)), 2) if end > start else 50
+
+    def y(value: int) -> float:
+        return round(100 - 100 * value / levels[-1], 2)
+
+    return LineChart(
+        points=[Point(moment, value, x(moment), y(value)) for moment, value in series],
+        x_ticks=[Tick(x(moment), label) for moment, label in _time_labels(start, end, local)],
+        y_ticks=[Tick(y(level), _short(level)) for level in levels],
+        zone=str(local),
+    )
+
+
+def _levels(highest: int) -> range:
+    """Round values from zero, the last of which is `highest` or more."""
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    step = next(step for step in steps if step * MOST_Y_STEPS >= highest)
+    return range(0, ceil(highest / step) * step + 1, step)
+
+
+def _short(value: int) -> str:
+    if value >= 1_000_000:
+        return f"{value / 1_000_000:g}M"
+    return f"{value / 1000:g}k" if value >= 1000 else str(value)
+
+
+def _time_labels(start: datetime, end: datetime, zone: tzinfo) -> list[tuple[datetime, str]]:
+    span = end - start
+    steps = X_STEPS if span >= timedelta(minutes=X_STEPS) else 1
+    moments = sorted({start + span * step / steps for step in range(steps + 1)})
+    if span > timedelta(days=300):
+        pattern = "%b %Y"
+    elif span >= timedelta(days=X_STEPS):
+        pattern = "%b"
+    else:
+        pattern = "%b, %H:%M"
+    shown = [moment.astimezone(zone) for moment in moments]
+    return [(moment.astimezone(UTC), f"{moment.day} {moment:{pattern}}") for moment in shown]
