@@ -1,0 +1,324 @@
+"""The tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "installation_value",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_installation_value"),
+    )
+    op.create_table(
+        "job",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.Column("run_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("claim", sa.String()),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("unique_key", sa.String()),
+        sa.Column("error", sa.String()),
+        sa.Column("failed_at", sa.DateTime(timezone=True)),
+        sa.PrimaryKeyConstraint("id", name="pk_job"),
+        sa.UniqueConstraint("unique_key", name="uq_job_unique_key"),
+    )
+    op.create_index("ix_job_failed_at_name_run_at", "job", ["failed_at", "name", "run_at"])
+    op.create_table(
+        "person",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("email", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("is_operator", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("snoozed_until", sa.DateTime(timezone=True)),
+        sa.Column("daily_cap", sa.Integer()),
+        sa.PrimaryKeyConstraint("id", name="pk_person"),
+        sa.UniqueConstraint("email", name="uq_person_email"),
+    )
+    op.create_table(
+        "sign_in_link",
+        sa.Column("secret_hash", sa.String(), nullable=False),
+        sa.Column("email", sa.String()),
+        sa.Column("next_path", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash", name="pk_sign_in_link"),
+    )
+    op.create_table(
+        "throttle",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("uses", sa.Integer(), nullable=False),
+        sa.Column("resets_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_throttle"),
+    )
+    op.create_table(
+        "workspace",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("slug", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(32), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_workspace"),
+        sa.UniqueConstraint("slug", name="uq_workspace_slug"),
+    )
+    op.create_table(
+        "article",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_article_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_article"),
+    )
+    op.create_index("ix_article_workspace_id_updated_at", "article", ["workspace_id", "updated_at"])
+    op.create_table(
+        "audit_event",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("workspace_id", sa.Integer()),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor_email", sa.String(), nullable=False),
+        sa.Column("key_id", sa.String()),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("detail", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_audit_event_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_audit_event"),
+    )
+    op.create_index("ix_audit_event_workspace_id_id", "audit_event", ["workspace_id", "id"])
+    op.create_table(
+        "broadcast",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("author_email", sa.String(), nullable=False),
+        sa.Column("origin", sa.String(32), nullable=False),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("type", sa.String(32), nullable=False),
+        sa.Column("mandatory", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("link", sa.String()),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("recipient_id", sa.Integer(), nullable=False),
+        sa.Column("group_ids", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("send_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("idempotency_key", sa.String()),
+        sa.Column("request_hash", sa.String()),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_broadcast_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_broadcast"),
+        sa.UniqueConstraint("workspace_id", "idempotency_key", name="uq_broadcast_workspace_id_idempotency_key"),
+    )
+    op.create_index("ix_broadcast_workspace_id_origin_send_at", "broadcast", ["workspace_id", "origin", "send_at"])
+    op.create_index(
+        "ix_broadcast_workspace_id_recipient_id_expires_at", "broadcast", ["workspace_id", "recipient_id", "expires_at"]
+    )
+    op.create_table(
+        "browser_session",
+        sa.Column("secret_hash", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_browser_session_person_id"),
+        sa.PrimaryKeyConstraint("secret_hash", name="pk_browser_session"),
+    )
+    op.create_index("ix_browser_session_person_id", "browser_session", ["person_id"])
+    op.create_table(
+        "domain",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_domain_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", "name", name="pk_domain"),
+    )
+    op.create_table(
+        "identity",
+        sa.Column("issuer", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_identity_person_id"),
+        sa.PrimaryKeyConstraint("issuer", "subject", name="pk_identity"),
+    )
+    op.create_index("ix_identity_person_id", "identity", ["person_id"])
+    op.create_table(
+        "key",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("secret_hash", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("scopes", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer()),
+        sa.Column("silent", sa.Boolean(), nullable=False),
+        sa.Column("is_operator", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_used_at", sa.DateTime(timezone=True)),
+        sa.Column("last_client", sa.String()),
+        sa.Column("revoked_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_key_person_id"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_key_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_key"),
+        sa.UniqueConstraint("secret_hash", name="uq_key_secret_hash"),
+    )
+    op.create_index("ix_key_person_id", "key", ["person_id"])
+    op.create_table(
+        "member",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("email", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("role", sa.String(32), nullable=False),
+        sa.Column("status", sa.String(32), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("invited_at", sa.DateTime(timezone=True)),
+        sa.Column("joined_at", sa.DateTime(timezone=True)),
+        sa.Column("ended_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_member_person_id"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_member_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_member"),
+        sa.UniqueConstraint("person_id", "workspace_id", name="uq_member_person_id_workspace_id"),
+    )
+    op.create_index("ix_member_workspace_id_email", "member", ["workspace_id", "email"])
+    op.create_index("ix_member_workspace_id_id", "member", ["workspace_id", "id"])
+    op.create_table(
+        "member_group",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folded_name", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_member_group_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_member_group"),
+        sa.UniqueConstraint("workspace_id", "folded_name", name="uq_member_group_workspace_id_folded_name"),
+    )
+    op.create_table(
+        "mute",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer()),
+        sa.Column("type", sa.String()),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_mute_person_id"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_mute_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_mute"),
+    )
+    op.create_index("ix_mute_person_id", "mute", ["person_id"])
+    op.create_index("ix_mute_workspace_id", "mute", ["workspace_id"])
+    op.create_table(
+        "delivery",
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reached_at", sa.DateTime(timezone=True)),
+        sa.Column("client", sa.String()),
+        sa.Column("showings", sa.Integer(), nullable=False),
+        sa.Column("first_shown_at", sa.DateTime(timezone=True)),
+        sa.Column("last_shown_at", sa.DateTime(timezone=True)),
+        sa.Column("clicked_at", sa.DateTime(timezone=True)),
+        sa.Column("replied_at", sa.DateTime(timezone=True)),
+        sa.Column("dismissed_at", sa.DateTime(timezone=True)),
+        sa.Column("auto_dismissed_at", sa.DateTime(timezone=True)),
+        sa.Column("acknowledged_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_delivery_broadcast_id"),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_delivery_member_id"),
+        sa.PrimaryKeyConstraint("broadcast_id", "version", "member_id", name="pk_delivery"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "passage",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("article_id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("heading", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("title_terms", sa.String(), nullable=False),
+        sa.Column("text_terms", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["article_id"], ["article.id"], name="fk_passage_article_id"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_passage_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_passage"),
+    )
+    op.create_index("ix_passage_article_id", "passage", ["article_id"])
+    op.create_table(
+        "placement",
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["member_group.id"], name="fk_placement_group_id"),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_placement_member_id"),
+        sa.PrimaryKeyConstraint("member_id", "group_id", name="pk_placement"),
+    )
+    op.create_index("ix_placement_group_id", "placement", ["group_id"])
+    op.create_table(
+        "reply",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_reply_broadcast_id"),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_reply_member_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_reply"),
+    )
+    op.create_index("ix_reply_broadcast_id", "reply", ["broadcast_id"])
+    op.create_index("ix_reply_member_id", "reply", ["member_id"])
+    op.create_table(
+        "revision",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("correction", sa.Integer(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("link", sa.String()),
+        sa.Column("text_hash", sa.String(), nullable=False),
+        sa.Column("author_email", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_revision_broadcast_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_revision"),
+        sa.UniqueConstraint(
+            "broadcast_id", "version", "correction", name="uq_revision_broadcast_id_version_correction"
+        ),
+    )
+    op.create_table(
+        "showing",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("shown_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("key_hash", sa.String(), nullable=False),
+        sa.Column("client", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_showing_broadcast_id"),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_showing_person_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_showing"),
+    )
+    op.create_index("ix_showing_person_id_shown_at", "showing", ["person_id", "shown_at"])
+    op.create_table(
+        "tally",
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("stats", sa.JSON(), nullable=False),
+        sa.Column("counted_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_tally_broadcast_id"),
+        sa.PrimaryKeyConstraint("broadcast_id", name="pk_tally"),
+    )
+    op.create_table(
+        "acknowledgment",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("revision_id", sa.Integer(), nullable=False),
+        sa.Column("method", sa.String(32), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("key_hash", sa.String()),
+        sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_acknowledgment_broadcast_id"),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_acknowledgment_member_id"),
+        sa.ForeignKeyConstraint(["revision_id"], ["revision.id"], name="fk_acknowledgment_revision_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_acknowledgment"),
+        sa.UniqueConstraint(
+            "broadcast_id", "version", "member_id", name="uq_acknowledgment_broadcast_id_version_member_id"
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The Tidings library: what works without a database or a dashboard."""

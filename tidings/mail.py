@@ -1,0 +1,79 @@
+"""Sends e-mail by SMTP."""
+
+import smtplib
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email import policy
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid, parseaddr
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from tidings.errors import SendError
+from tidings.text import one_line
+
+TIMEOUT_SECONDS = 10
+# Long enough that an address in a header, such as List-Unsubscribe, is never folded into encoded words.
+_POLICY = policy.SMTP.clone(max_line_length=900, cte_type="7bit")
+
+
+@dataclass(frozen=True)
+class Mail:
+    sender: str
+    to: str
+    subject: str
+    text: str
+    html: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def as_message(self) -> EmailMessage:
+        message = EmailMessage(_POLICY)
+        domain = parseaddr(self.sender)[1].rpartition("@")[2] or "localhost"
+        standard = {"From": self.sender, "To": self.to, "Subject": self.subject}
+        stamps = {"Date": formatdate(), "Message-ID": make_msgid(domain=domain), "Auto-Submitted": "auto-generated"}
+        for name, value in {**standard, **stamps, **self.headers}.items():
+            # "=?" opens an encoded word, which the mail library would decode, line breaks and all.
+            message[name] = one_line(value).replace("=?", "= ?")
+        message.set_content(self.text)
+        if self.html:
+            message.add_alternative(self.html, subtype="html")
+        return message
+
+
+def send_mail(url: str, mail: Mail) -> None:
+    """Send through `smtp://user:password@host:port` or `smtps://…`; `?cafile=PATH` trusts a private authority.
+
+    `smtp://` upgrades with STARTTLS when the server offers it. A password is never sent unencrypted.
+    """
+    server = urlsplit(url)
+    try:
+        with _connect(url) as smtp:
+            if server.username:
+                if not isinstance(smtp.sock, ssl.SSLSocket):
+                    raise SendError("The mail server offers no TLS, so the password was not sent.", retryable=False)
+                smtp.login(unquote(server.username), unquote(server.password or ""))
+            smtp.send_message(mail.as_message(), to_addrs=[mail.to])
+    except smtplib.SMTPRecipientsRefused as error:
+        raise _refused(*error.recipients[mail.to]) from error
+    except smtplib.SMTPResponseException as error:
+        raise _refused(error.smtp_code, error.smtp_error) from error
+    except OSError as error:
+        raise SendError(f"The mail server {server.hostname} cannot be reached: {error}", retryable=True) from error
+
+
+def _connect(url: str) -> smtplib.SMTP:
+    server = urlsplit(url)
+    host, cafile = server.hostname or "", parse_qs(server.query).get("cafile", [None])[0]
+    if server.scheme == "smtps":
+        tls = ssl.create_default_context(cafile=cafile)
+        return smtplib.SMTP_SSL(host, server.port or 465, timeout=TIMEOUT_SECONDS, context=tls)
+    smtp = smtplib.SMTP(host, server.port or 587, timeout=TIMEOUT_SECONDS)
+    smtp.ehlo()
+    if smtp.has_extn("starttls"):
+        smtp.starttls(context=ssl.create_default_context(cafile=cafile))
+    return smtp
+
+
+def _refused(code: int, reply: bytes | str) -> SendError:
+    reason = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    return SendError(f"The mail server answered {code}: {one_line(reason)}", retryable=code < 500)

@@ -1,0 +1,34 @@
+"""Validation errors as sentences, and argument models as schemas that every AI client accepts."""
+
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+
+def problems(error: ValidationError) -> list[tuple[str, str]]:
+    """Each bad field's dotted path, with a sentence about it."""
+    found = []
+    for item in error.errors(include_url=False):
+        if item["type"] == "missing":
+            sentence = "This is required"
+        elif item["type"] == "extra_forbidden":
+            sentence = "There is no such field"
+        else:
+            sentence = item["msg"].removeprefix("Value error, ")
+        found.append((".".join(map(str, item["loc"])), sentence.rstrip(".") + "."))
+    return found
+
+
+def first_problem(error: ValidationError) -> tuple[str | None, str]:
+    field, sentence = problems(error)[0]
+    return field or None, sentence
+
+
+def flat_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """One `type` per property: some clients drop a tool that has a nullable union or `default: null`."""
+    schema = model.model_json_schema()
+    properties = {}
+    for name, field in schema["properties"].items():
+        plain = next((option for option in field.pop("anyOf", ()) if option.get("type") != "null"), {})
+        properties[name] = {k: v for k, v in (plain | field).items() if k != "title" and v is not None}
+    return {"type": "object", "properties": properties, "required": schema.get("required", [])}

@@ -1,0 +1,1 @@
+"""The Tidings server: dashboard, REST API, MCP endpoint and background jobs."""

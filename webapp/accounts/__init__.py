@@ -1,0 +1,1 @@
+"""People, workspaces, roles, keys, sign-in and the audit log."""

@@ -1,0 +1,20 @@
+"""The record of who did what."""
+
+from webapp.accounts.access import Actor
+from webapp.accounts.models import AuditEvent
+from webapp.infra.db import Tx
+
+
+def record(tx: Tx, actor: Actor, workspace_id: int | None, action: str, subject: str, **detail: object) -> None:
+    """`action` is "thing.verb", such as "key.revoked". Never pass a secret."""
+    tx.add(
+        AuditEvent(
+            workspace_id=workspace_id,
+            at=tx.now,
+            actor_email=actor.email,
+            key_id=actor.key_id,
+            action=action,
+            subject=subject,
+            detail=detail,
+        )
+    )

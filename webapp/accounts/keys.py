@@ -1,0 +1,158 @@
+"""Issuing, checking and revoking keys."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import Row, bindparam, select
+
+from tidings.text import one_line
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, allowed_scopes, workspace_for
+from webapp.accounts.key_usage import KeyUsage
+from webapp.accounts.models import Key, MemberStatus, Person, Scope, keys, members, people, workspaces
+from webapp.accounts.people import person_for
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from webapp.infra.inputs import Email, Input, text
+from webapp.infra.tokens import new_secret, sha256
+
+PREFIX = "tdg_"
+MAX_KEYS = 200
+
+_BY_HASH = (
+    select(
+        keys.c.id,
+        keys.c.person_id,
+        keys.c.scopes,
+        keys.c.workspace_id,
+        keys.c.silent,
+        keys.c.last_used_at,
+        people.c.email,
+        (keys.c.is_operator & people.c.is_operator).label("is_operator"),
+    )
+    .join(people)
+    .where(keys.c.secret_hash == bindparam("secret_hash"), keys.c.revoked_at.is_(None))
+)
+
+
+class NewKey(Input):
+    label: Annotated[str, text(80)]
+    email: Email | None = Field(None, description="Whose key it is. Only the operator may name someone else.")
+    scopes: list[Scope] = Field([Scope.READ], min_length=1, max_length=20)
+    workspace: Annotated[str, text(80)] | None = Field(None, description="The one workspace the key may act in.")
+    silent: bool = Field(False, description="A silent key, for CI, receives no messages.")
+
+
+def authenticate(tx: Tx, secret: str, usage: KeyUsage | None = None, client: str | None = None) -> Actor:
+    """Reads the key afresh every time, so a revocation holds on the next request."""
+    secret_hash = sha256(secret)
+    key = tx.run(_BY_HASH, {"secret_hash": secret_hash}).first()
+    if key is None:
+        raise Unauthenticated(
+            "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
+        )
+    if usage:
+        usage.note(key.id, key.last_used_at, tx.now, client)
+    return Actor(
+        person_id=key.person_id,
+        email=key.email,
+        is_operator=bool(key.is_operator),
+        scopes=frozenset(key.scopes.split()),
+        key_id=key.id,
+        key_hash=secret_hash,
+        workspace_id=key.workspace_id,
+        silent=key.silent,
+    )
+
+
+def missing_key(public_url: str) -> Unauthenticated:
+    return Unauthenticated(
+        "key_missing", f"Send your key as “Authorization: Bearer KEY”. Get one at {public_url}/connect."
+    )
+
+
+def effective_scopes(tx: Tx, actor: Actor) -> frozenset[str]:
+    """The key's scopes, less those that its owner's roles no longer allow."""
+    if actor.is_operator or actor.scopes <= {Scope.READ, Scope.KEYS}:
+        return actor.scopes
+    return actor.scopes & allowed_scopes(tx, actor.person_id, actor.workspace_id)
+
+
+def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
+    """The stored key and its secret, which is not kept."""
+    actor.need(Scope.KEYS)
+    if new.email not in (None, actor.email) and not actor.is_operator:
+        raise Forbidden("operator_only", "Only the operator can make a key for someone else.", field="email")
+    if beyond := set(new.scopes) - actor.scopes:
+        raise Forbidden("scope_exceeded", f"A key cannot grant a scope it lacks: {min(beyond)}.", field="scopes")
+    owner = person_for(tx, new.email or actor.email)
+    workspace_id = workspace_for_key(tx, actor, owner, new)
+    if beyond := set(new.scopes) - allowed_scopes(tx, owner.id, workspace_id):
+        raise Forbidden("scope_exceeded", f"No role of {owner.email} allows the scope “{min(beyond)}”.", field="scopes")
+    if tx.count(select(keys.c.id).filter_by(person_id=owner.id, revoked_at=None)) >= MAX_KEYS:
+        raise Conflict("too_many_keys", f"A person can hold {MAX_KEYS} keys. Revoke one first.")
+    key = Key(label=new.label, scopes=" ".join(sorted(set(new.scopes))), workspace_id=workspace_id, silent=new.silent)
+    return _store(tx, actor, owner, key)
+
+
+def workspace_for_key(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int | None:
+    if new.workspace:
+        reader = Actor(actor.person_id, actor.email, actor.is_operator, workspace_id=actor.workspace_id)
+        return workspace_for(tx, reader, Can.READ, new.workspace).id
+    if actor.workspace_id or Scope.NOTIFY not in new.scopes:
+        return actor.workspace_id
+    query = select(members.c.workspace_id).filter_by(person_id=owner.id, status=MemberStatus.JOINED)
+    candidates: list[int] = list(tx.run(query.where(members.c.role.in_(Can.NOTIFY.roles))).scalars())
+    if len(candidates) > 1:
+        raise Invalid("workspace_needed", "Say which workspace this key is for.", field="workspace")
+    return candidates[0] if candidates else None
+
+
+def issue_operator_key(tx: Tx, email: str) -> str:
+    """For the command line alone: whoever can run it already holds the database."""
+    owner = person_for(tx, email)
+    owner.is_operator = True
+    key = Key(label="Operator key", scopes=" ".join(Scope), is_operator=True)
+    return _store(tx, Actor.signed_in(owner), owner, key)[1]
+
+
+def _store(tx: Tx, actor: Actor, owner: Person, key: Key) -> tuple[Key, str]:
+    secret = new_secret(PREFIX)
+    key.sqlmodel_update({"person_id": owner.id, "secret_hash": sha256(secret), "created_at": tx.now})
+    _audit(tx, actor, tx.insert(key), "key.created")
+    return key, secret
+
+
+def mine(tx: Tx, actor: Actor) -> list[Row[*tuple[Any, ...]]]:
+    """The actor's keys that still work, newest first, each with its `workspace` slug."""
+    actor.need(Scope.KEYS)
+    query = select(keys, workspaces.c.slug.label("workspace")).outerjoin(workspaces)
+    mine = (keys.c.person_id == actor.person_id, keys.c.revoked_at.is_(None))
+    return list(tx.run(query.where(*mine).order_by(keys.c.created_at.desc())))
+
+
+def get(tx: Tx, actor: Actor, key_id: str) -> Key:
+    actor.need(Scope.KEYS)
+    key = tx.get(Key, one_line(key_id))
+    if key is None or not (key.person_id == actor.person_id or actor.is_operator):
+        raise NotFound("key")
+    return key
+
+
+def revoke(tx: Tx, actor: Actor, key_id: str) -> None:
+    key = get(tx, actor, key_id)
+    if key.revoked_at is None:
+        key.revoked_at = tx.now
+        _audit(tx, actor, key, "key.revoked")
+
+
+def _audit(tx: Tx, actor: Actor, key: Key, action: str) -> None:
+    """A workspace's log shows the keys that can act in it, and none that only read."""
+    acts_in: list[int | None] = []
+    if set(key.scopes.split()) - {Scope.READ, Scope.KEYS}:
+        query = select(members.c.workspace_id).filter_by(person_id=key.person_id, status=MemberStatus.JOINED)
+        staff_of = tx.run(query.where(members.c.role.in_(Can.VIEW.roles))).scalars()
+        acts_in = [key.workspace_id] if key.workspace_id else list(staff_of)
+    owner = tx.get_one(Person, key.person_id).email
+    for workspace_id in acts_in or [None]:
+        audit.record(tx, actor, workspace_id, action, key.label, owner=owner, scopes=key.scopes)

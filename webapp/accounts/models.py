@@ -1,0 +1,151 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import choice, serial, table_of
+from webapp.infra.tokens import new_id
+
+
+class WorkspaceKind(StrEnum):
+    EXPERT = "expert"
+    ORG = "org"
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    AUTHOR = "author"
+    AUDITOR = "auditor"
+    SUBSCRIBER = "subscriber"
+
+
+class MemberStatus(StrEnum):
+    INVITED = "invited"
+    JOINED = "joined"
+    LEFT = "left"  # Their own choice, which no admin or import can undo.
+    DEACTIVATED = "deactivated"  # An admin's choice.
+
+
+ACTIVE = (MemberStatus.INVITED, MemberStatus.JOINED)
+
+
+class Scope(StrEnum):
+    READ = "read"
+    SEND = "send"
+    NOTIFY = "notify"
+    KEYS = "keys"
+    ADMIN = "admin"
+
+
+class Person(SQLModel, table=True):
+    id: int = serial()
+    email: str = Field(unique=True)
+    name: str = ""
+    is_operator: bool = False
+    created_at: datetime
+    snoozed_until: datetime | None = None
+    daily_cap: int | None = None
+
+
+class Identity(SQLModel, table=True):
+    """A person's account at a sign-in provider."""
+
+    issuer: str = Field(primary_key=True)
+    subject: str = Field(primary_key=True)
+    person_id: int = Field(foreign_key="person.id", index=True)
+
+
+class Workspace(SQLModel, table=True):
+    id: int = serial()
+    slug: str = Field(unique=True)
+    name: str
+    kind: WorkspaceKind = choice(WorkspaceKind)
+    description: str = ""
+    created_at: datetime
+
+
+class Domain(SQLModel, table=True):
+    """An e-mail domain that the operator gave to an org: its addresses join without an invitation."""
+
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    name: str = Field(primary_key=True)
+
+
+class Member(SQLModel, table=True):
+    __table_args__ = (
+        UniqueConstraint("person_id", "workspace_id"),
+        Index(None, "workspace_id", "id"),
+        Index(None, "workspace_id", "email"),
+    )
+
+    id: int = serial()
+    workspace_id: int = Field(foreign_key="workspace.id")
+    person_id: int = Field(foreign_key="person.id")
+    # The workspace's own record of who this is.
+    email: str
+    name: str = ""
+    role: Role = choice(Role, default=Role.SUBSCRIBER)
+    status: MemberStatus = choice(MemberStatus)
+    created_at: datetime
+    invited_at: datetime | None = None
+    joined_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+class Key(SQLModel, table=True):
+    id: str = Field(default_factory=new_id, primary_key=True)
+    person_id: int = Field(foreign_key="person.id", index=True)
+    secret_hash: str = Field(unique=True)
+    label: str
+    scopes: str  # Separated by spaces.
+    workspace_id: int | None = Field(default=None, foreign_key="workspace.id")
+    silent: bool = False
+    is_operator: bool = False
+    created_at: datetime
+    last_used_at: datetime | None = None
+    last_client: str | None = None
+    revoked_at: datetime | None = None
+
+
+class BrowserSession(SQLModel, table=True):
+    __tablename__ = "browser_session"
+
+    secret_hash: str = Field(primary_key=True)
+    person_id: int = Field(foreign_key="person.id", index=True)
+    expires_at: datetime
+
+
+class SignInLink(SQLModel, table=True):
+    __tablename__ = "sign_in_link"
+
+    secret_hash: str = Field(primary_key=True)
+    email: str | None  # None on the link that makes the first operator.
+    next_path: str = "/"
+    expires_at: datetime
+
+
+class AuditEvent(SQLModel, table=True):
+    __tablename__ = "audit_event"
+    __table_args__ = (Index(None, "workspace_id", "id"),)
+
+    id: int = serial(big=True)
+    workspace_id: int | None = Field(foreign_key="workspace.id")
+    at: datetime
+    actor_email: str
+    key_id: str | None
+    action: str
+    subject: str
+    detail: dict[str, Any] = Field(sa_type=JSON)
+
+
+people = table_of(Person)
+identities = table_of(Identity)
+workspaces = table_of(Workspace)
+domains = table_of(Domain)
+members = table_of(Member)
+keys = table_of(Key)
+browser_sessions = table_of(BrowserSession)
+sign_in_links = table_of(SignInLink)
+audit_events = table_of(AuditEvent)

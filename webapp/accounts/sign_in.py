@@ -1,0 +1,114 @@
+"""Browser sessions, and the one-time links that start them. There are no passwords."""
+
+import re
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+
+from webapp.accounts.models import BrowserSession, Identity, Person, SignInLink, browser_sessions, sign_in_links
+from webapp.accounts.people import has_operator, person_for
+from webapp.infra import mailer, throttle
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Invalid
+from webapp.infra.tokens import new_secret, sha256
+from webapp.jobs.queue import Payload, enqueue
+
+SESSION_LIFE = timedelta(days=30)
+LINK_LIFE = timedelta(minutes=30)
+SETUP_LINK_LIFE = timedelta(days=1)
+LINKS_PER_ADDRESS = 5
+REQUESTS_PER_NETWORK = 200  # A whole office can share one address.
+RATE_WINDOW = timedelta(minutes=15)
+SEND_LINK = "sign_in.send_link"
+
+
+def local_path(path: str | None) -> str:
+    """Where to go after signing in: never another site."""
+    return path if path and len(path) <= 3000 and re.fullmatch(r"/(?!/)[!-\[\]-~]*", path) else "/"
+
+
+def limit_network(tx: Tx, remote_address: str) -> None:
+    throttle.spend(
+        tx, f"sign-in:{remote_address}", limit=REQUESTS_PER_NETWORK, per=RATE_WINDOW, what="sign-in requests"
+    )
+
+
+def request_link(tx: Tx, email: str, next_path: str | None, remote_address: str) -> None:
+    """Behaves the same whether or not the address is known."""
+    limit_network(tx, remote_address)
+    throttle.spend(tx, f"sign-in:{email}", limit=LINKS_PER_ADDRESS, per=RATE_WINDOW, what="links for this address")
+    enqueue(tx, SEND_LINK, {"email": email, "next_path": local_path(next_path)})
+
+
+def send_link(db: Database, payload: Payload) -> None:
+    """The link is made here, in the job, so that its secret never rests in the job table."""
+    with db.write() as tx:
+        link = new_link(tx, payload["email"], payload["next_path"])
+    minutes = LINK_LIFE // timedelta(minutes=1)
+    mailer.send(db.settings, "sign_in", to=payload["email"], subject="Sign in to Tidings", link=link, minutes=minutes)
+
+
+def new_link(tx: Tx, email: str | None, next_path: str = "/") -> str:
+    """With no address, the link makes whoever uses it the first operator."""
+    secret = new_secret()
+    life = LINK_LIFE if email else SETUP_LINK_LIFE
+    tx.add(SignInLink(secret_hash=sha256(secret), email=email, next_path=next_path, expires_at=tx.now + life))
+    return f"{tx.settings.public_url}/sign-in/link/{secret}"
+
+
+def inspect_link(tx: Tx, secret: str) -> SignInLink:
+    """Changes nothing: mail scanners open every link."""
+    link = tx.get(SignInLink, sha256(secret))
+    if link is None or link.expires_at <= tx.now or (link.email is None and has_operator(tx)):
+        raise _spent_link()
+    return link
+
+
+def use_link(tx: Tx, secret: str, operator_email: str | None = None) -> tuple[Person, str]:
+    """The person whom the link signs in, and where they were going."""
+    link = inspect_link(tx, secret)
+    if not tx.run(delete(sign_in_links).filter_by(secret_hash=link.secret_hash)).rowcount:
+        raise _spent_link()
+    email = link.email or operator_email
+    if email is None:
+        raise Invalid("invalid_input", "Give your e-mail address.", field="email")
+    person = person_for(tx, email)
+    if link.email is None:
+        person.is_operator = True
+    return person, link.next_path
+
+
+def _spent_link() -> Invalid:
+    return Invalid("link_expired", "This link has been used or has expired. Ask for a new one.")
+
+
+def person_for_identity(tx: Tx, issuer: str, subject: str) -> Person | None:
+    identity = tx.get(Identity, (issuer, subject))
+    return tx.get(Person, identity.person_id) if identity else None
+
+
+def link_identity(tx: Tx, issuer: str, subject: str, verified_email: str, name: str) -> Person:
+    person = person_for(tx, verified_email)
+    person.name = person.name or name
+    tx.add(Identity(issuer=issuer, subject=subject, person_id=person.id))
+    return person
+
+
+def start_session(tx: Tx, person: Person) -> str:
+    secret = new_secret()
+    tx.add(BrowserSession(secret_hash=sha256(secret), person_id=person.id, expires_at=tx.now + SESSION_LIFE))
+    return secret
+
+
+def session_person(tx: Tx, secret: str) -> Person | None:
+    current = (browser_sessions.c.secret_hash == sha256(secret), browser_sessions.c.expires_at > tx.now)
+    return tx.scalars(select(Person).join(BrowserSession).where(*current)).first()
+
+
+def end_session(tx: Tx, secret: str) -> None:
+    tx.run(delete(browser_sessions).filter_by(secret_hash=sha256(secret)))
+
+
+def forget_expired(tx: Tx) -> None:
+    for table in (browser_sessions, sign_in_links):
+        tx.run(delete(table).where(table.c.expires_at <= tx.now))

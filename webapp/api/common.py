@@ -1,0 +1,71 @@
+"""What every REST route shares: the key check, and the shapes of lists and errors."""
+
+import asyncio
+from typing import Annotated, Any, Generic, TypeVar
+
+from litestar import Request
+from litestar.connection import ASGIConnection
+from litestar.di import NamedDependency
+from litestar.handlers import BaseRouteHandler
+from litestar.params import QueryParameter
+from pydantic import BaseModel, ConfigDict
+
+from webapp.accounts import keys
+from webapp.accounts.access import Actor
+from webapp.infra.db import Database
+from webapp.web.problems import bearer_secret
+
+Item = TypeVar("Item")
+PAGE_SIZE = 100
+
+# A handler asks for these by naming its parameters `db` and `actor`.
+Db = NamedDependency[Database]
+Caller = NamedDependency[Actor]
+PageNumber = Annotated[int, QueryParameter(ge=1, le=10**6, description=f"Pages hold {PAGE_SIZE} items.")]
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(from_attributes=True, coerce_numbers_to_str=True)
+
+
+class Listing(Output, Generic[Item]):
+    """Made from a `Page` with `Listing[Item].model_validate(page)`."""
+
+    items: list[Item]
+    total: int
+    pages: int
+
+
+class Problem(Output):
+    """An RFC 9457 problem document. `code` is stable."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+
+async def require_key(connection: ASGIConnection[Any, Any, Any, Any], _handler: BaseRouteHandler) -> None:
+    """A guard, so that a stranger's body is never read."""
+    db: Database = connection.app.state.db
+    secret = bearer_secret(connection.headers)
+    if secret is None:
+        raise keys.missing_key(db.settings.public_url)
+
+    def check() -> Actor:
+        with db.read() as tx:
+            return keys.authenticate(tx, secret, connection.app.state.key_usage)
+
+    connection.state.actor = await asyncio.to_thread(check)
+
+
+async def provide_actor(request: Request[Any, Any, Any]) -> Actor:
+    actor: Actor = request.state.actor
+    return actor
+
+
+async def provide_db(request: Request[Any, Any, Any]) -> Database:
+    db: Database = request.app.state.db
+    return db

@@ -1,0 +1,114 @@
+"""Wires pages, REST, MCP and the job runner into one ASGI application."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from litestar import Litestar, Router, get
+from litestar.config.csrf import CSRFConfig
+from litestar.datastructures import CacheControlHeader, State
+from litestar.di import Provide
+from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.static_files import create_static_files_router
+from litestar.types import ASGIApp
+from sqlalchemy import select
+
+from webapp import api, dashboard, worker
+from webapp.accounts.key_usage import KeyUsage
+from webapp.api.common import Db, provide_actor, provide_db, require_key
+from webapp.infra.db import Database
+from webapp.infra.errors import Unavailable
+from webapp.infra.paths import STATIC
+from webapp.mcp_server.endpoint import mcp_route
+from webapp.web import failures
+from webapp.web.routing import MAX_FORM_BYTES, handlers_in
+from webapp.web.security import secured
+from webapp.web.visit import cookie_name
+
+log = logging.getLogger(__name__)
+USAGE_FLUSH_SECONDS = 1
+
+
+@get("/healthz", sync_to_thread=True, include_in_schema=False, opt={"public": True, "exclude_from_csrf": True})
+def health(db: Db) -> dict[str, str]:
+    with db.read() as tx:
+        tx.run(select(1))
+    return {"status": "ok"}
+
+
+def create_app(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> ASGIApp:
+    return secured(build(db, run_jobs=run_jobs, demo_routes=demo_routes), db.settings, loopback_only=bool(demo_routes))
+
+
+def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> Litestar:
+    usage = KeyUsage()
+    pages = Router("/", route_handlers=[*handlers_in(dashboard), *demo_routes], include_in_schema=False)
+    rest = Router(
+        "/api/v1",
+        route_handlers=handlers_in(api),
+        guards=[require_key],
+        dependencies={"actor": Provide(provide_actor)},
+        opt={"exclude_from_csrf": True},
+    )
+    static = create_static_files_router(
+        "/static",
+        [STATIC],
+        cache_control=CacheControlHeader(max_age=300),
+        opt={"public": True, "exclude_from_csrf": True},
+    )
+
+    @asynccontextmanager
+    async def background(_app: Litestar) -> AsyncIterator[None]:
+        flusher = asyncio.create_task(_keep_flushing(usage, db))
+        runner = worker.runner(db)
+        if run_jobs:
+            runner.start()
+        try:
+            yield
+        finally:
+            flusher.cancel()
+            await asyncio.to_thread(runner.stop)
+            await _flush(usage, db)
+
+    return Litestar(
+        [pages, rest, static, health, mcp_route(db, usage)],
+        state=State({"db": db, "key_usage": usage, "demo": bool(demo_routes), "open_streams": 0}),
+        dependencies={"db": Provide(provide_db)},
+        lifespan=[background],
+        exception_handlers={Exception: failures.answer},
+        request_max_body_size=MAX_FORM_BYTES,
+        csrf_config=CSRFConfig(
+            secret=db.vault.key_for("csrf").hex(),
+            cookie_name=cookie_name(db.settings, "csrf"),
+            cookie_secure=db.settings.https,
+            cookie_httponly=True,
+        ),
+        openapi_config=OpenAPIConfig(
+            title="Tidings",
+            version=version("tidings"),
+            path="/api/v1",
+            render_plugins=[JsonRenderPlugin()],
+            components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
+            security=[{"key": []}],
+            use_handler_docstrings=True,
+        ),
+        logging_config=None,
+    )
+
+
+async def _keep_flushing(usage: KeyUsage, db: Database) -> None:
+    while True:
+        await asyncio.sleep(USAGE_FLUSH_SECONDS)
+        await _flush(usage, db)
+
+
+async def _flush(usage: KeyUsage, db: Database) -> None:
+    try:
+        await asyncio.to_thread(usage.flush, db)
+    except Unavailable:
+        log.warning("Some keys' last use could not be recorded.")

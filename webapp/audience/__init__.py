@@ -1,0 +1,1 @@
+"""Who a workspace can reach: members, groups, invitations and each person's mutes."""

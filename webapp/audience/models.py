@@ -1,0 +1,38 @@
+from datetime import datetime
+
+from sqlalchemy import UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import serial, table_of
+
+
+class Group(SQLModel, table=True):
+    __tablename__ = "member_group"
+    __table_args__ = (UniqueConstraint("workspace_id", "folded_name"),)
+
+    id: int = serial()
+    workspace_id: int = Field(foreign_key="workspace.id")
+    name: str
+    folded_name: str  # "Finance" and "finance" are one group.
+
+
+class Placement(SQLModel, table=True):
+    """A member's place in a group."""
+
+    member_id: int = Field(foreign_key="member.id", primary_key=True)
+    group_id: int = Field(foreign_key="member_group.id", primary_key=True, index=True)
+
+
+class Mute(SQLModel, table=True):
+    """Silences one sender, one type, or, with neither set, everything."""
+
+    id: int = serial()
+    person_id: int = Field(foreign_key="person.id", index=True)
+    workspace_id: int | None = Field(default=None, foreign_key="workspace.id", index=True)
+    type: str | None = None
+    created_at: datetime
+
+
+groups = table_of(Group)
+placements = table_of(Placement)
+mutes = table_of(Mute)

@@ -1,0 +1,1 @@
+"""What senders publish, and the limits on publishing."""

@@ -1,0 +1,78 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import choice, serial, table_of
+
+EVERYONE = 0
+
+
+class BroadcastType(StrEnum):
+    ANNOUNCEMENT = "announcement"
+    CONTENT = "content"
+    ACTION_REQUIRED = "action_required"
+    COMPLIANCE = "compliance"
+
+
+class State(StrEnum):
+    SENDING = "sending"
+    LIVE = "live"
+
+
+DELIVERABLE = (State.SENDING, State.LIVE)
+
+
+class Origin(StrEnum):
+    """Only a published broadcast has an audience and counts against the sender's limit."""
+
+    PUBLISHED = "published"
+    TEST = "test"
+
+
+class Broadcast(SQLModel, table=True):
+    __table_args__ = (
+        Index(None, "workspace_id", "recipient_id", "expires_at"),
+        Index(None, "workspace_id", "origin", "send_at"),
+        UniqueConstraint("workspace_id", "idempotency_key"),
+    )
+
+    id: str = Field(primary_key=True)
+    workspace_id: int = Field(foreign_key="workspace.id")
+    author_email: str
+    origin: Origin = choice(Origin)
+    state: State = choice(State)
+    type: BroadcastType = choice(BroadcastType)
+    mandatory: bool
+    body: str
+    link: str | None
+    version: int = 1
+    # One member's id, or EVERYONE: not null, so that a tool call finds both kinds in one index.
+    recipient_id: int = EVERYONE
+    group_ids: list[int] = Field(sa_type=JSON)
+    created_at: datetime
+    send_at: datetime
+    expires_at: datetime
+    idempotency_key: str | None = None
+    request_hash: str | None = None
+
+
+class Revision(SQLModel, table=True):
+    """One wording of a broadcast. The database refuses to change or delete it."""
+
+    __table_args__ = (UniqueConstraint("broadcast_id", "version", "correction"),)
+
+    id: int = serial()
+    broadcast_id: str = Field(foreign_key="broadcast.id")
+    version: int
+    correction: int  # 0, then one more for each minor correction within the version.
+    body: str
+    link: str | None
+    text_hash: str
+    author_email: str
+    created_at: datetime
+
+
+broadcasts = table_of(Broadcast)
+revisions = table_of(Revision)

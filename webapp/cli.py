@@ -1,0 +1,146 @@
+"""The `tidings` command."""
+
+import argparse
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+import uvicorn
+from litestar.types import ASGIApp
+
+from webapp import worker
+from webapp.accounts import keys, people, sign_in
+from webapp.app import create_app
+from webapp.infra.errors import Refusal, SetupError
+from webapp.infra.inputs import email_address
+from webapp.infra.installation import open_database
+from webapp.infra.settings import LOOPBACK_HOSTS, Settings
+
+log = logging.getLogger(__name__)
+Options = argparse.Namespace
+DRAIN_SECONDS = 25
+
+
+def serve(options: Options) -> None:
+    """Migrate, then serve pages, REST and MCP, and run jobs."""
+    listener = _listen(options.host, options.port)
+    db = open_database(Settings.from_environment(public_url=_own_url(listener)))
+    if options.host not in LOOPBACK_HOSTS and db.settings.public_host in LOOPBACK_HOSTS:
+        log.warning("Set TIDINGS_PUBLIC_URL to the address people use: links and the MCP endpoint need it.")
+    print(f"Tidings is running at {db.settings.public_url}", flush=True)
+    with db.write() as tx:
+        if not people.has_operator(tx):
+            print(f"Open this link once to become its operator:\n  {sign_in.new_link(tx, None)}", flush=True)
+    _run(create_app(db, run_jobs=not options.no_jobs), listener)
+
+
+def migrate(_options: Options) -> None:
+    """Bring the database up to this version."""
+    open_database(_settings())
+    print("The database is up to date.")
+
+
+def work(_options: Options) -> None:
+    """Run background jobs only."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    runner = worker.runner(open_database(_settings()))
+    runner.start()
+    print("The worker is running.", flush=True)
+    stop.wait()
+    runner.stop()
+
+
+def operator_key(options: Options) -> None:
+    """Make a person an operator and print a new key that carries that power."""
+    with open_database(_settings()).write() as tx:
+        secret = keys.issue_operator_key(tx, options.email)
+    print(secret)
+
+
+def login(options: Options) -> None:
+    """Print a one-time sign-in link."""
+    with open_database(_settings()).write() as tx:
+        link = sign_in.new_link(tx, options.email)
+    print(link)
+
+
+def _default_port() -> str:
+    return os.environ.get("PORT") or "8000"
+
+
+def _settings() -> Settings:
+    return Settings.from_environment(public_url=f"http://127.0.0.1:{_default_port()}")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound before anything is printed, so that a printed address works at once."""
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        raise SetupError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from error
+
+
+def _own_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
+
+
+def _run(app: ASGIApp, listener: socket.socket) -> None:
+    # What start-up made lives as long as the process. Collections that skip it halve the slowest responses.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # No access log: the paths of sign-in and acknowledgment links are secrets.
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=DRAIN_SECONDS
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _email(typed: str) -> str:
+    try:
+        return email_address(typed)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="tidings", description="Reach people inside their AI tools.")
+    root.add_argument("--version", action="version", version=version("tidings"))
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[[Options], None]) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        added.set_defaults(run=run)
+        return added
+
+    serving = command("serve", serve)
+    serving.add_argument("--host", default="127.0.0.1")
+    serving.add_argument("--port", type=int, default=_default_port())
+    serving.add_argument("--no-jobs", action="store_true", help="leave background jobs to `tidings worker`")
+    command("migrate", migrate)
+    command("worker", work)
+    command("operator-key", operator_key).add_argument("email", type=_email)
+    command("login", login).add_argument("email", type=_email)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parser().parse_args(arguments)
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    try:
+        options.run(options)
+    except (SetupError, Refusal) as error:
+        sys.exit(f"tidings: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

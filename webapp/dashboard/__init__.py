@@ -1,0 +1,1 @@
+"""The pages. Every module's routes are found by `webapp.web.routing.handlers_in`."""

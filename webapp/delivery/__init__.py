@@ -1,0 +1,1 @@
+"""Getting a broadcast to each person, and what they then do with it."""

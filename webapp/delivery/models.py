@@ -1,0 +1,89 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import choice, serial, table_of
+
+
+class Method(StrEnum):
+    WEB = "web"
+    EMAIL = "email"
+    ASSISTANT = "assistant"
+    ON_BEHALF = "on_behalf"
+
+
+class Delivery(SQLModel, table=True):
+    """One version of one broadcast, for one member.
+
+    There is no index by person: a tool call goes from the person's few live broadcasts to this primary key.
+    So fan-out only appends, and a call costs the same however many deliveries are stored.
+    """
+
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    broadcast_id: str = Field(foreign_key="broadcast.id", primary_key=True)
+    version: int = Field(primary_key=True)
+    member_id: int = Field(foreign_key="member.id", primary_key=True)
+    created_at: datetime
+    reached_at: datetime | None = None
+    client: str | None = None  # Where it first reached the person.
+    showings: int = 0
+    first_shown_at: datetime | None = None
+    last_shown_at: datetime | None = None
+    clicked_at: datetime | None = None
+    replied_at: datetime | None = None
+    dismissed_at: datetime | None = None
+    auto_dismissed_at: datetime | None = None
+    acknowledged_at: datetime | None = None
+
+
+class Showing(SQLModel, table=True):
+    __table_args__ = (Index(None, "person_id", "shown_at"),)
+
+    id: int = serial(big=True)
+    person_id: int = Field(foreign_key="person.id")
+    broadcast_id: str = Field(foreign_key="broadcast.id")
+    version: int
+    shown_at: datetime
+    key_hash: str
+    client: str
+
+
+class Acknowledgment(SQLModel, table=True):
+    """Evidence. The database refuses to change or delete it."""
+
+    __table_args__ = (UniqueConstraint("broadcast_id", "version", "member_id"),)
+
+    id: int = serial(big=True)
+    broadcast_id: str = Field(foreign_key="broadcast.id")
+    version: int
+    member_id: int = Field(foreign_key="member.id")
+    revision_id: int = Field(foreign_key="revision.id")
+    method: Method = choice(Method)
+    at: datetime
+    key_hash: str | None = None
+
+
+class Reply(SQLModel, table=True):
+    id: int = serial()
+    broadcast_id: str = Field(foreign_key="broadcast.id", index=True)
+    member_id: int = Field(foreign_key="member.id", index=True)
+    text: str
+    created_at: datetime
+
+
+class Tally(SQLModel, table=True):
+    """A broadcast's figures as a job last counted them, for pages that list many."""
+
+    broadcast_id: str = Field(foreign_key="broadcast.id", primary_key=True)
+    stats: dict[str, int] = Field(sa_type=JSON)
+    counted_at: datetime
+
+
+deliveries = table_of(Delivery)
+showings = table_of(Showing)
+acknowledgments = table_of(Acknowledgment)
+replies = table_of(Reply)
+tallies = table_of(Tally)

@@ -1,0 +1,128 @@
+"""Units of work. A service gets a `Tx`, which also carries the time and the installation's settings."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, CursorResult, Engine, Executable, Select, Table, exc, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlmodel import Session, SQLModel
+
+from webapp.infra.clock import Clock
+from webapp.infra.engines import WRITE_WAIT_SECONDS
+from webapp.infra.errors import Unavailable
+from webapp.infra.settings import Settings
+from webapp.infra.vault import Vault
+
+log = logging.getLogger(__name__)
+Model = TypeVar("Model", bound=SQLModel)
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+
+class Tx(Session):
+    def __init__(self, db: "Database", connection: Connection) -> None:
+        super().__init__(connection, expire_on_commit=False)
+        self.db = db
+        self.settings = db.settings
+        self.vault = db.vault
+        self.now = db.clock.now()
+        self.on_commit: list[Callable[[], None]] = []
+        self._link = connection
+
+    def run(self, statement: Executable, parameters: Parameters = None) -> CursorResult[*tuple[Any, ...]]:
+        """Run a Core statement, after writing out whatever the ORM still holds."""
+        self.flush()
+        return self._link.execute(statement, parameters)
+
+    def find(self, model: type[Model], *conditions: Any, **equal: Any) -> Model | None:
+        return self.scalars(select(model).where(*conditions).filter_by(**equal).limit(1)).first()
+
+    def find_all(self, model: type[Model], *conditions: Any, order_by: Any = None, **equal: Any) -> list[Model]:
+        return list(self.scalars(select(model).where(*conditions).filter_by(**equal).order_by(order_by)))
+
+    def insert(self, row: Model) -> Model:
+        """Store a row now, so that its generated id is known."""
+        self.add(row)
+        self.flush()
+        return row
+
+    def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that takes ON CONFLICT on either database."""
+        return sqlite.insert(table) if self.db.is_sqlite else postgresql.insert(table)
+
+    def count(self, query: Select[*tuple[Any, ...]]) -> int:
+        return int(self.run(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one())
+
+    def lock(self, row: SQLModel) -> None:
+        """Hold a row against other writers until the commit, and reload it. SQLite has one writer anyway."""
+        self.flush()
+        self.refresh(row, with_for_update={"key_share": True})
+
+
+class Database:
+    def __init__(self, engine: Engine, settings: Settings, vault: Vault, clock: Clock) -> None:
+        self.engine = engine
+        self.settings = settings
+        self.vault = vault
+        self.clock = clock
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self.job_added = threading.Event()
+        # SQLite's own busy handler polls, so a busy job would starve tool calls. Our writers queue here instead.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Tx]:
+        """For queries only. Each statement sees the latest commit."""
+        with self._connection() as connection, Tx(self, connection) as tx:
+            yield tx
+
+    @contextmanager
+    def write(self, wait: float = WRITE_WAIT_SECONDS) -> Iterator[Tx]:
+        """One transaction, committed when the block ends without an error. Waits `wait` seconds for locks."""
+        with self._connection() as connection, self._begin(connection, wait), Tx(self, connection) as tx:
+            yield tx
+            tx.flush()
+            connection.exec_driver_sql("COMMIT")
+        for callback in tx.on_commit:
+            callback()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """Returning the connection to the pool rolls back whatever was left open."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.TimeoutError) as error:
+            log.warning("The database refused: %s", getattr(error, "orig", error))
+            raise _unavailable() from error
+
+    @contextmanager
+    def _begin(self, connection: Connection, wait: float) -> Iterator[None]:
+        milliseconds = max(1, int(wait * 1000))
+        if not self.is_sqlite:
+            connection.exec_driver_sql(f"BEGIN; SET LOCAL lock_timeout = {milliseconds}")
+            yield
+            return
+        if not self._writer.acquire(timeout=max(wait, 0)):
+            raise _unavailable()
+        try:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+            # A transaction that starts as a read and then writes fails at once, whatever the timeout.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+        finally:
+            try:
+                connection.rollback()
+            finally:
+                self._writer.release()
+
+
+def _unavailable() -> Unavailable:
+    return Unavailable(
+        "database_unavailable",
+        "The database is busy or cannot be reached. Try again in a moment.",
+        retry_after=timedelta(seconds=5),
+    )

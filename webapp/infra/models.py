@@ -1,0 +1,26 @@
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import table_of
+
+
+class InstallationValue(SQLModel, table=True):
+    """A fact about the whole installation, by name."""
+
+    __tablename__ = "installation_value"
+
+    name: str = Field(primary_key=True)
+    value: str
+
+
+class Throttle(SQLModel, table=True):
+    """How often something was done in the current window."""
+
+    key: str = Field(primary_key=True)
+    uses: int
+    resets_at: datetime
+
+
+installation_values = table_of(InstallationValue)
+throttles = table_of(Throttle)

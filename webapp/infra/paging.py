@@ -1,0 +1,38 @@
+"""One page of a long list."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Select
+
+from webapp.infra.db import Tx
+
+Item = TypeVar("Item")
+PAGE_SIZE = 25
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    number: int
+    size: int
+    total: int
+
+    @property
+    def pages(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+    @property
+    def first(self) -> int:
+        return min(self.total, (self.number - 1) * self.size + 1)
+
+    @property
+    def last(self) -> int:
+        return min(self.total, self.number * self.size)
+
+
+def paginate(tx: Tx, query: Select[*tuple[Any, ...]], number: int, size: int = PAGE_SIZE) -> Page[Any]:
+    """The rows of an ordered query. A number past the end gives the last page."""
+    total = tx.count(query)
+    number = max(1, min(number, -(-total // size)))
+    return Page(list(tx.run(query.limit(size).offset((number - 1) * size))), number, size, total)

@@ -1,0 +1,1 @@
+"""Background work, kept in one table so that a crash loses nothing."""

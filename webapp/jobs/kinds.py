@@ -1,0 +1,34 @@
+"""The two shapes a job's handler can have, and when a failed one is tried again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from webapp.infra.db import Database, Tx
+from webapp.jobs.queue import Payload
+
+MAX_ATTEMPTS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    on_give_up: Callable[[Tx, Payload, str], None] | None = None
+
+
+@dataclass(frozen=True)
+class Batches(Kind):
+    """Database work, done exactly once. Each call is one transaction and returns the next payload, or None."""
+
+    step: Callable[[Tx, Payload], Payload | None]
+
+
+@dataclass(frozen=True)
+class Task(Kind):
+    """Work that waits, on a network or a long read, outside any transaction. A crash can make it run twice."""
+
+    run: Callable[[Database, Payload], None]
+
+
+def backoff(attempts: int) -> timedelta | None:
+    """2 s, 8 s, 32 s and so on up to an hour: about 2 hours in all. None once the attempts are used up."""
+    return timedelta(seconds=min(2 * 4 ** (attempts - 1), 3600)) if attempts < MAX_ATTEMPTS else None

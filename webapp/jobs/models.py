@@ -1,0 +1,28 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON, Index
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import serial, table_of
+
+
+class Job(SQLModel, table=True):
+    """Work still to do. A finished job is deleted; one that gave up keeps its row, with `failed_at`."""
+
+    __table_args__ = (Index(None, "failed_at", "name", "run_at"),)
+
+    id: int = serial(big=True)
+    name: str
+    payload: dict[str, Any] = Field(sa_type=JSON)
+    # While a job runs, this is the end of its lease: if the process dies, the job is simply due again.
+    run_at: datetime
+    claim: str | None = None
+    attempts: int = 0
+    # At most one waiting job has a given key.
+    unique_key: str | None = Field(default=None, unique=True)
+    error: str | None = None
+    failed_at: datetime | None = None
+
+
+jobs = table_of(Job)

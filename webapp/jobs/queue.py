@@ -1,0 +1,96 @@
+"""Adding jobs, and the moves that a runner makes on the job table."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Select, delete, select, update
+
+from webapp.infra.db import Tx
+from webapp.infra.tokens import new_id
+from webapp.jobs.models import jobs
+
+LEASE = timedelta(seconds=15)
+Payload = dict[str, Any]
+
+
+class LeaseLost(Exception):
+    """Another runner has taken the job over, so this attempt must not commit."""
+
+
+@dataclass
+class Claim:
+    id: int
+    name: str
+    payload: Payload
+    attempts: int
+    token: str
+
+
+def enqueue(tx: Tx, name: str, payload: Payload, *, at: datetime | None = None, unique_key: str | None = None) -> None:
+    """Part of the caller's transaction: the job exists if, and only if, that commits."""
+    _add(tx, [{"name": name, "payload": payload, "run_at": at or tx.now, "unique_key": unique_key}])
+    if at is None or at <= tx.now:
+        tx.on_commit.append(tx.db.job_added.set)
+
+
+def enqueue_many(tx: Tx, name: str, payloads: Iterable[Payload]) -> None:
+    if rows := [{"name": name, "payload": payload, "run_at": tx.now} for payload in payloads]:
+        _add(tx, rows)
+        tx.on_commit.append(tx.db.job_added.set)
+
+
+def _add(tx: Tx, rows: list[dict[str, Any]]) -> None:
+    tx.run(tx.upsert(jobs).on_conflict_do_nothing(), rows)
+
+
+def _oldest_due(tx: Tx, name: str) -> Select[*tuple[Any, ...]]:
+    due = (jobs.c.failed_at.is_(None), jobs.c.name == name, jobs.c.run_at <= tx.now)
+    return select(jobs.c.id).where(*due).order_by(jobs.c.run_at).limit(1)
+
+
+def due_names(tx: Tx, names: Collection[str]) -> list[str]:
+    """Which kinds have work now. An idle runner only reads."""
+    found = tx.run(select(*(_oldest_due(tx, name).exists() for name in names))).one()
+    return [name for name, is_due in zip(names, found, strict=True) if is_due]
+
+
+def claim(tx: Tx, name: str) -> Claim | None:
+    token = new_id()
+    row = tx.run(
+        update(jobs)
+        .where(jobs.c.id == _oldest_due(tx, name).with_for_update(skip_locked=True).scalar_subquery())
+        .values(claim=token, attempts=jobs.c.attempts + 1, run_at=tx.now + LEASE, unique_key=None)
+        .returning(jobs.c.id, jobs.c.payload, jobs.c.attempts)
+    ).first()
+    return Claim(row.id, name, row.payload, row.attempts, token) if row else None
+
+
+def renew(tx: Tx, tokens: dict[int, str]) -> None:
+    held = (jobs.c.id.in_(tokens), jobs.c.claim.in_(tokens.values()))
+    tx.run(update(jobs).where(*held).values(run_at=tx.now + LEASE))
+
+
+def checkpoint(tx: Tx, job: Claim, payload: Payload, *, release: bool) -> None:
+    """Record a batch's progress, which also resets the attempts. `release` lets other jobs have a turn."""
+    turn = {"claim": None, "run_at": tx.now, "attempts": 0} if release else {"run_at": tx.now + LEASE, "attempts": 1}
+    _change(tx, job, payload=payload, error=None, **turn)
+
+
+def finish(tx: Tx, job: Claim) -> None:
+    if not tx.run(delete(jobs).filter_by(id=job.id, claim=job.token)).rowcount:
+        raise LeaseLost
+
+
+def retry_later(tx: Tx, job: Claim, error: str, delay: timedelta) -> None:
+    _change(tx, job, claim=None, error=error, run_at=tx.now + delay)
+
+
+def give_up(tx: Tx, job: Claim, error: str) -> None:
+    _change(tx, job, claim=None, error=error, failed_at=tx.now)
+
+
+def _change(tx: Tx, job: Claim, **values: object) -> None:
+    if not tx.run(update(jobs).filter_by(id=job.id, claim=job.token).values(**values)).rowcount:
+        raise LeaseLost

@@ -1,0 +1,127 @@
+"""Claims due jobs and runs their handlers."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+
+from tidings.errors import SendError
+from webapp.infra.db import Database
+from webapp.infra.errors import Unavailable
+from webapp.jobs import queue
+from webapp.jobs.kinds import MAX_ATTEMPTS, Batches, Kind, Task, backoff
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 0.5
+TURN_SECONDS = 1.0
+TASK_THREADS = 3
+
+
+class Runner:
+    def __init__(self, db: Database, kinds: Mapping[str, Kind]) -> None:
+        self.db = db
+        self.kinds = kinds
+        self._held: dict[int, str] = {}
+        self._threads: list[threading.Thread] = []
+        self._stopping = threading.Event()
+
+    def drain(self) -> None:
+        """Run jobs in this thread until none is due."""
+        while self.run_one(self.kinds):
+            pass
+
+    def start(self) -> None:
+        """Run jobs in the background. Batches have a thread of their own, so a slow mail server delays no fan-out."""
+        batches = [name for name, kind in self.kinds.items() if isinstance(kind, Batches)]
+        tasks = [name for name, kind in self.kinds.items() if isinstance(kind, Task)]
+        loops: list[Callable[[], None]] = [self._renew_leases, lambda: self._work(batches)]
+        for loop in loops + [lambda: self._work(tasks)] * TASK_THREADS:
+            self._threads.append(threading.Thread(target=self._repeat, args=[loop], name="jobs", daemon=True))
+            self._threads[-1].start()
+
+    def stop(self) -> None:
+        """Returns once the jobs under way have finished or reached a checkpoint."""
+        self._stopping.set()
+        self.db.job_added.set()
+        for thread in self._threads:
+            thread.join()
+
+    def run_one(self, names: Collection[str]) -> bool:
+        with self.db.read() as tx:
+            due = queue.due_names(tx, names)
+        if not due:
+            return False
+        with self.db.write() as tx:
+            # Kinds take turns, so that a sign-in link does not wait behind 16,000 notices.
+            job = queue.claim(tx, random.choice(due))
+        if job is None:
+            return False
+        self._held[job.id] = job.token
+        try:
+            self._attempt(job)
+        except queue.LeaseLost:
+            log.warning("Job %s (%s) was taken over by another runner", job.id, job.name)
+        finally:
+            self._held.pop(job.id, None)
+        return True
+
+    def _attempt(self, job: queue.Claim) -> None:
+        kind = self.kinds[job.name]
+        try:
+            if job.attempts > MAX_ATTEMPTS:
+                raise RuntimeError("The process stopped during each attempt.")
+            if isinstance(kind, Batches):
+                self._run_batches(job, kind)
+            elif isinstance(kind, Task):
+                kind.run(self.db, job.payload)
+                with self.db.write() as tx:
+                    queue.finish(tx, job)
+        except queue.LeaseLost:
+            raise
+        except Exception as error:
+            self._failed(job, kind, error)
+
+    def _run_batches(self, job: queue.Claim, kind: Batches) -> None:
+        turn_ends = time.monotonic() + TURN_SECONDS
+        while True:
+            release = time.monotonic() > turn_ends or self._stopping.is_set()
+            with self.db.write() as tx:
+                following = kind.step(tx, job.payload)
+                if following is None:
+                    return queue.finish(tx, job)
+                queue.checkpoint(tx, job, following, release=release)
+            if release:
+                return None
+            job.payload, job.attempts = following, 1
+            time.sleep(0.001)  # Lets a waiting tool call take the write lock.
+
+    def _failed(self, job: queue.Claim, kind: Kind, error: Exception) -> None:
+        expected = isinstance(error, SendError | Unavailable)
+        reason = str(error)[:500] if expected else f"{type(error).__name__}: {error}"[:500]
+        log.warning("Job %s (%s) failed: %s", job.id, job.name, reason, exc_info=not expected)
+        delay = None if isinstance(error, SendError) and not error.retryable else backoff(job.attempts)
+        with self.db.write() as tx:
+            if delay is not None:
+                queue.retry_later(tx, job, reason, delay)
+                return
+            queue.give_up(tx, job, reason)
+            if kind.on_give_up:
+                kind.on_give_up(tx, job.payload, reason)
+
+    def _work(self, names: Collection[str]) -> None:
+        if not self.run_one(names) and self.db.job_added.wait(POLL_SECONDS) and not self._stopping.is_set():
+            self.db.job_added.clear()
+
+    def _renew_leases(self) -> None:
+        if not self._stopping.wait(queue.LEASE.total_seconds() / 3) and (held := dict(self._held)):
+            with self.db.write() as tx:
+                queue.renew(tx, held)
+
+    def _repeat(self, loop: Callable[[], None]) -> None:
+        while not self._stopping.is_set():
+            try:
+                loop()
+            except Exception as error:
+                log.warning("The job runner will try again: %s", error, exc_info=not isinstance(error, Unavailable))
+                self._stopping.wait(1)

@@ -1,0 +1,34 @@
+from datetime import datetime
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import serial, table_of
+from webapp.infra.tokens import new_id
+
+
+class Article(SQLModel, table=True):
+    __table_args__ = (Index(None, "workspace_id", "updated_at"),)
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    workspace_id: int = Field(foreign_key="workspace.id")
+    title: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class Passage(SQLModel, table=True):
+    """A few paragraphs of an article: the unit that search returns. Each database indexes the terms its own way."""
+
+    id: int = serial()
+    article_id: str = Field(foreign_key="article.id", index=True)
+    workspace_id: int = Field(foreign_key="workspace.id")
+    heading: str
+    text: str
+    title_terms: str
+    text_terms: str
+
+
+articles = table_of(Article)
+passages = table_of(Passage)

@@ -1,0 +1,51 @@
+"""The answer to an error that no handler dealt with: a problem document for programs, a page for people."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from litestar import MediaType, Request, Response
+from litestar.exceptions import HTTPException, SerializationException, ValidationException
+
+from webapp.infra.errors import Invalid, Refusal
+from webapp.web import problems
+from webapp.web.rendering import templates
+from webapp.web.visit import page_context
+
+log = logging.getLogger(__name__)
+
+_SENTENCES = {
+    403: "This form has expired. Go back, reload the page and try again.",
+    404: "There is no such page.",
+    500: "Something went wrong on our side. The operator's log has the details.",
+}
+
+
+def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
+    if isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
+        first = error.extra[0]
+        error = Invalid("invalid_input", first["message"].removeprefix("Value error, "), field=first.get("key"))
+    headers: dict[str, str] = {}
+    field = None
+    if isinstance(error, Refusal):
+        status, code, message, field = problems.status_of(error), error.code, error.message, error.field
+        headers = problems.headers_of(error)
+    elif isinstance(error, SerializationException | RecursionError | UnicodeDecodeError):
+        status, code, message = 400, "bad_request", f"The request body cannot be read: {error}"
+    else:
+        status = error.status_code if isinstance(error, HTTPException) else 500
+        if status == 500:
+            log.error("%s failed", request.method, exc_info=error)
+        code, message = HTTPStatus(status).phrase.lower().replace(" ", "_"), _sentence(request, status, error)
+        headers = dict(getattr(error, "headers", None) or {})
+    if request.url.path.startswith("/api/v1"):
+        problem = problems.document(status, code, message, field)
+        return Response(problem, status_code=status, media_type=problems.MEDIA_TYPE, headers=headers)
+    html = templates.get_template("error.html").render(page_context(request), code=status, message=message)
+    return Response(html, status_code=status, media_type=MediaType.HTML, headers=headers)
+
+
+def _sentence(request: Request[Any, Any, Any], status: int, error: Exception) -> str:
+    if status == 413 and (limit := request.route_handler.resolve_request_max_body_size()):
+        return f"This is too large. The limit here is {limit // 2**20} MB."
+    return _SENTENCES.get(status) or str(getattr(error, "detail", error))

@@ -1,0 +1,50 @@
+"""The sidebar: which pages a person can open in the current workspace."""
+
+from dataclasses import dataclass
+
+from webapp.accounts.access import Can
+from webapp.accounts.models import Role, WorkspaceKind
+
+EITHER = tuple(WorkspaceKind)
+
+# Label, path under /w/SLUG, icon, permission, kinds of workspace.
+WORKSPACE_PAGES = (
+    ("Broadcasts", "/broadcasts", "megaphone", Can.VIEW, EITHER),
+    ("Articles", "/articles", "book", Can.READ, EITHER),
+    ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
+    ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),
+)
+PERSONAL_PAGES = (
+    ("Inbox", "/inbox", "inbox"),
+    ("Connect", "/connect", "plug"),
+    ("Preferences", "/preferences", "bell"),
+)
+
+
+@dataclass
+class Link:
+    label: str
+    href: str
+    icon: str
+    current: bool = False
+    count: int | None = None
+
+
+@dataclass
+class Section:
+    title: str
+    links: list[Link]
+
+
+def sections(path: str, slug: str | None, kind: WorkspaceKind | None, role: Role | None) -> list[Section]:
+    """The current link is the longest one that `path` falls under."""
+    workspace = [
+        Link(label, f"/w/{slug}{href}", icon)
+        for label, href, icon, can, kinds in WORKSPACE_PAGES
+        if role in can.roles and kind in kinds
+    ]
+    found = [Section("Workspace", workspace), Section("You", [Link(*page) for page in PERSONAL_PAGES])]
+    above = [link for section in found for link in section.links if f"{path}/".startswith(f"{link.href}/")]
+    if above:
+        max(above, key=lambda link: len(link.href)).current = True
+    return [section for section in found if section.links]

@@ -1,0 +1,68 @@
+"""The Jinja environment of the dashboard, with its filters."""
+
+import hashlib
+from datetime import UTC, datetime
+from functools import cache
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from webapp.infra.clock import spell
+from webapp.infra.paths import STATIC, TEMPLATES
+
+_UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+@pass_context
+def when(context: Context, moment: datetime) -> str:
+    return spell(moment, context.get("tzinfo", UTC))
+
+
+@pass_context
+def day(context: Context, moment: datetime) -> str:
+    local = moment.astimezone(context.get("tzinfo", UTC))
+    return f"{local.day} {local:%b %Y}"
+
+
+@pass_context
+def ago(context: Context, moment: datetime) -> str:
+    seconds = (context["now"] - moment).total_seconds()
+    for unit, length in _UNITS:
+        if abs(seconds) >= length:
+            span = plural(round(abs(seconds) / length), unit)
+            return f"{span} ago" if seconds > 0 else f"in {span}"
+    return "just now" if seconds >= 0 else "in a moment"
+
+
+def plural(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def percent(part: int, whole: int) -> str:
+    """Never rounds to 0% or 100% unless that is exact."""
+    if not whole or not part:
+        return "0%"
+    if 100 * part < whole:
+        return "<1%"
+    return f"{min(round(100 * part / whole), 99 if part < whole else 100)}%"
+
+
+@cache
+def static(path: str) -> str:
+    """The address changes with the content, so that an upgrade shows at once."""
+    return f"/static/{path}?v={hashlib.sha256((STATIC / path).read_bytes()).hexdigest()[:8]}"
+
+
+templates = Environment(
+    loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+templates.globals["static"] = static
+templates.filters.update(
+    when=when,
+    day=day,
+    ago=ago,
+    plural=plural,
+    percent=percent,
+    number="{:,}".format,
+    label=lambda name: str(name).replace("_", " ").capitalize(),
+)

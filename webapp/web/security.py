@@ -1,0 +1,59 @@
+"""What wraps every request: the security headers, and the hosts that the server answers to."""
+
+from urllib.parse import urlsplit
+
+from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+
+from webapp.infra.settings import LOOPBACK_HOSTS, Settings
+
+
+def content_security_policy(*form_targets: str) -> str:
+    targets = " ".join(["'self'", *form_targets])
+    return (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        f"base-uri 'none'; frame-ancestors 'none'; form-action {targets}"
+    )
+
+
+def is_our_host(settings: Settings, url: str) -> bool:
+    """Whether a Host header (as `//host`) or an Origin names this server, on any port."""
+    try:
+        return urlsplit(url).hostname in (settings.public_host, *LOOPBACK_HOSTS)
+    except ValueError:
+        return False
+
+
+def secured(app: ASGIApp, settings: Settings, *, loopback_only: bool) -> ASGIApp:
+    """Adds each header that a response has not set itself."""
+    defaults = {
+        b"content-security-policy": content_security_policy().encode(),
+        b"x-content-type-options": b"nosniff",
+        b"referrer-policy": b"same-origin",
+        b"cache-control": b"no-store",
+    }
+    if settings.https:
+        defaults[b"strict-transport-security"] = b"max-age=31536000"
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+
+        async def send_secured(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = own = list(message["headers"])
+                named = {name for name, _ in own}
+                own.extend(header for header in defaults.items() if header[0] not in named)
+            await send(message)
+
+        answer = app
+        if "\x00" in scope["path"]:
+            answer = ASGIResponse(body="There is no such page.", status_code=404, media_type="text/plain")
+        # The demo signs anyone in, so a web page must not reach it by pointing its own name at loopback.
+        elif loopback_only and not is_our_host(
+            settings, "//" + dict(scope["headers"]).get(b"host", b"").decode("latin-1")
+        ):
+            answer = ASGIResponse(body="The demo answers on localhost only.", status_code=421, media_type="text/plain")
+        return await answer(scope, receive, send_secured)
+
+    return wrapped

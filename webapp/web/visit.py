@@ -1,0 +1,201 @@
+"""One browser request: who is asking, what they sent, and the ways to answer."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlencode
+from zoneinfo import ZoneInfo
+
+from litestar import MediaType, Request, Response
+from litestar.datastructures import Cookie, FormMultiDict, UploadFile
+from litestar.response import Stream
+from litestar.utils.scope.state import ScopeState
+
+from tidings.text import one_line
+from webapp.accounts import sign_in, workspaces
+from webapp.accounts.access import Actor, Can, role_in, workspace_for
+from webapp.accounts.models import Person, Workspace
+from webapp.infra.clock import from_wall_time
+from webapp.infra.db import Tx
+from webapp.infra.errors import Refusal, Unauthenticated, Unavailable
+from webapp.infra.settings import Settings
+from webapp.web import navigation
+from webapp.web.rendering import templates
+
+Reply = Response[Any]
+Option = TypeVar("Option", bound=StrEnum)
+
+
+def cookie_name(settings: Settings, name: str) -> str:
+    """Under HTTPS the prefix stops a neighbouring subdomain from planting the cookie."""
+    return f"{'__Host-' if settings.https else ''}tidings_{name}"
+
+
+class Visit:
+    def __init__(self, request: Request[Any, Any, Any], tx: Tx, form: FormMultiDict) -> None:
+        self.request = request
+        self.tx = tx
+        self.form = form
+        self.error: Refusal | None = None
+        self.workspace: Workspace | None = None
+        self.cookies: list[Cookie] = []
+
+    @cached_property
+    def person(self) -> Person | None:
+        secret = self.cookie("session")
+        return sign_in.session_person(self.tx, secret) if secret else None
+
+    @property
+    def actor(self) -> Actor:
+        if self.person is None:
+            raise Unauthenticated("sign_in_needed", "Sign in first.")
+        return Actor.signed_in(self.person)
+
+    @property
+    def remote_address(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The browser's zone, which static/js/app.js reports in a cookie."""
+        try:
+            return ZoneInfo(unquote(self.request.cookies.get("tz", "UTC")))
+        except (LookupError, ValueError, OSError):
+            return UTC
+
+    def enter(self, slug: str, can: Can) -> Workspace:
+        """Make this the page's workspace, if the person has that permission there."""
+        self.workspace = workspace_for(self.tx, self.actor, can, slug)
+        return self.workspace
+
+    def query(self, name: str) -> str:
+        return one_line(str(self.request.query_params.get(name, "")))[:3000]
+
+    def option(self, name: str, options: type[Option]) -> Option | None:
+        """A query parameter that is one of `options`. Anything else means no filter."""
+        return next((option for option in options if option == self.query(name)), None)
+
+    @property
+    def page_number(self) -> int:
+        typed = self.query("page")
+        return int(typed) if typed.isdecimal() and len(typed) < 9 else 1
+
+    def field(self, name: str) -> str:
+        return next(iter(self.fields(name)), "")
+
+    def fields(self, name: str) -> list[str]:
+        return [value for value in self.form.getall(name, []) if isinstance(value, str)]
+
+    def values(self, *names: str) -> dict[str, str]:
+        return {name: self.field(name) for name in names}
+
+    def checked(self, name: str) -> bool:
+        return bool(self.field(name))
+
+    def moment(self, name: str) -> datetime | None:
+        """A datetime-local field, read in the viewer's zone."""
+        return from_wall_time(self.field(name), self.zone, field=name) if self.field(name) else None
+
+    def files(self, name: str) -> list[tuple[str, bytes]]:
+        uploads = [value for value in self.form.getall(name, []) if isinstance(value, UploadFile) and value.filename]
+        return [(one_line(upload.filename), upload.file.read()) for upload in uploads]
+
+    def cookie(self, name: str) -> str | None:
+        return self.request.cookies.get(cookie_name(self.tx.settings, name))
+
+    def set_cookie(self, name: str, value: str, life: timedelta) -> None:
+        """A life of zero removes it."""
+        key, secure = cookie_name(self.tx.settings, name), self.tx.settings.https
+        self.cookies.append(Cookie(key, value=value, max_age=int(life.total_seconds()), httponly=True, secure=secure))
+
+    def redirect(self, path: str, flash: str | None = None, *, kind: str = "success") -> Reply:
+        if flash:
+            self.set_cookie("flash", self.tx.vault.encrypt(json.dumps([kind, flash[:400]])), timedelta(minutes=1))
+        return Response(b"", status_code=303, headers={"Location": path}, cookies=self.cookies, media_type="text/plain")
+
+    def render(self, template: str, *, status: int = 200, under: str | None = None, **values: Any) -> Reply:
+        """A whole page. `under` is the sidebar link to mark when the path falls under none."""
+        html = self.fragment(template, **(self._chrome(under) | values))
+        return Response(html, status_code=status, media_type=MediaType.HTML, cookies=self.cookies)
+
+    def partial(self, template: str, **values: Any) -> Reply:
+        """A fragment for htmx to swap in."""
+        return Response(self.fragment(template, **values), status_code=200, media_type=MediaType.HTML)
+
+    def fragment(self, template: str, **values: Any) -> str:
+        role = role_in(self.tx, self.actor, self.workspace.id) if self.workspace and self.person else None
+        context = page_context(self.request) | {
+            "person": self.person,
+            "workspace": self.workspace,
+            "can": {can.name.lower(): role in can.roles for can in Can},
+            "form": self.form,
+            "error": self.error,
+            "zone": str(self.zone),
+            "tzinfo": self.zone,
+        }
+        return templates.get_template(template).render(context | values)
+
+    def _chrome(self, under: str | None) -> dict[str, Any]:
+        if self.person is None:
+            return {"flash": self._take_flash()}
+        mine = workspaces.mine(self.tx, self.actor)
+        if self.workspace and self.workspace.slug != self.cookie("workspace"):
+            self.set_cookie("workspace", self.workspace.slug, sign_in.SESSION_LIFE)
+        # On a personal page the sidebar stays in the workspace last visited.
+        slug = self.workspace.slug if self.workspace else self.cookie("workspace")
+        current = next((row for row in mine if row.slug == slug), mine[0] if mine else None)
+        place = (current.slug, current.kind, current.role) if current else (None, None, None)
+        return {
+            "flash": self._take_flash(),
+            "workspaces": mine,
+            "workspace": self.workspace or current,
+            "may_create_workspace": workspaces.may_create(self.tx, self.actor),
+            "nav": navigation.sections(under or self.request.url.path, *place),
+        }
+
+    def _take_flash(self) -> dict[str, str] | None:
+        if sealed := self.cookie("flash"):
+            self.set_cookie("flash", "", timedelta())
+            with suppress(Unavailable):
+                return dict(zip(("kind", "text"), json.loads(self.tx.vault.decrypt(sealed)), strict=True))
+        return None
+
+
+def page_context(request: Request[Any, Any, Any]) -> dict[str, Any]:
+    """What every template can rely on, even when the database is away."""
+    query = {name: one_line(str(value)) for name, value in request.query_params.items()}
+    token = ScopeState.from_scope(request.scope).csrf_token
+    db = request.app.state.db
+
+    def url_with(**changes: object) -> str:
+        kept = urlencode({name: value for name, value in (query | changes).items() if value not in (None, "")})
+        return f"{request.url.path}?{kept}" if kept else request.url.path
+
+    return {
+        "person": None,
+        "workspace": None,
+        "workspaces": [],
+        "nav": [],
+        "may_create_workspace": False,
+        "flash": None,
+        "form": FormMultiDict(),
+        "error": None,
+        "zone": "UTC",
+        "csrf_token": token if isinstance(token, str) else "",
+        "path": request.url.path,
+        "query": query,
+        "url_with": url_with,
+        "demo": request.app.state.demo,
+        "settings": db.settings,
+        "now": db.clock.now(),
+    }
+
+
+def download(filename: str, media_type: str, chunks: Iterator[bytes]) -> Stream:
+    """`filename` is ours, never typed text. The chunks are read after the handler's transaction has ended."""
+    disposition = {"Content-Disposition": f'attachment; filename="{filename}"'}
+    return Stream(chunks, status_code=200, media_type=media_type, headers=disposition)

@@ -1,0 +1,34 @@
+"""Every kind of job, by name. A lower package reaches a higher one by enqueueing one of these."""
+
+from datetime import timedelta
+
+from webapp.accounts import sign_in
+from webapp.infra import throttle
+from webapp.infra.db import Database, Tx
+from webapp.jobs.kinds import Batches, Kind, Task
+from webapp.jobs.queue import Payload, enqueue
+from webapp.jobs.runner import Runner
+
+TIDY = "tidy"
+
+
+def _tidy(tx: Tx, _payload: Payload) -> None:
+    sign_in.forget_expired(tx)
+    throttle.forget_lapsed(tx)
+    _schedule_tidy(tx)
+
+
+def _schedule_tidy(tx: Tx) -> None:
+    enqueue(tx, TIDY, {}, at=tx.now + timedelta(hours=1), unique_key=TIDY)
+
+
+KINDS: dict[str, Kind] = {
+    TIDY: Batches(_tidy),
+    sign_in.SEND_LINK: Task(sign_in.send_link),
+}
+
+
+def runner(db: Database) -> Runner:
+    with db.write() as tx:
+        _schedule_tidy(tx)
+    return Runner(db, KINDS)
