@@ -17,6 +17,8 @@ def _sqlite() -> list[str]:
     return [
         """CREATE VIRTUAL TABLE passage_search USING fts5(
             title_terms, text_terms, content='passage', content_rowid='id', tokenize='porter ascii')""",
+        # Ranking asks whose passage each match is, and must not read its text for that.
+        "CREATE INDEX passage_search_owner ON passage (id, workspace_id, article_id)",
         """CREATE TRIGGER passage_added AFTER INSERT ON passage BEGIN
             INSERT INTO passage_search (rowid, title_terms, text_terms)
             VALUES (new.id, new.title_terms, new.text_terms); END""",
@@ -34,8 +36,13 @@ def _sqlite() -> list[str]:
 
 def _postgresql() -> list[str]:
     return [
+        # English stemming without its stop words: which words count is decided once, for both databases.
+        "CREATE TEXT SEARCH DICTIONARY passage_stems (TEMPLATE = snowball, LANGUAGE = english)",
+        "CREATE TEXT SEARCH CONFIGURATION passage_words (COPY = english)",
+        "ALTER TEXT SEARCH CONFIGURATION passage_words ALTER MAPPING REPLACE english_stem WITH passage_stems",
         """ALTER TABLE passage ADD COLUMN search tsvector GENERATED ALWAYS AS (
-            setweight(to_tsvector('english', title_terms), 'A') || to_tsvector('english', text_terms)) STORED""",
+            setweight(to_tsvector('passage_words', title_terms), 'A')
+            || to_tsvector('passage_words', text_terms)) STORED""",
         "CREATE INDEX passage_search ON passage USING gin (search)",
         """CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             RAISE EXCEPTION 'evidence cannot be changed' USING ERRCODE = 'integrity_constraint_violation'; END $$""",
