@@ -1,0 +1,84 @@
+"""REST: a workspace's members."""
+
+from datetime import datetime
+from typing import Annotated
+
+from litestar import delete, get, post
+from litestar.params import FromPath, QueryParameter
+from pydantic import Field
+
+from webapp.accounts.models import MemberStatus, Role
+from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
+from webapp.audience import members, roster
+from webapp.infra.errors import NotFound
+
+TAGS = ["Members"]
+MAX_BODY_BYTES = 20 * 2**20
+
+
+class MembersAdded(Output):
+    """Each entry of the request counts in exactly one of the first five."""
+
+    added: int = Field(description="New members, and removed ones who are back.")
+    updated: int
+    unchanged: int
+    left: int = Field(description="People who left or declined. Only they can undo that.")
+    duplicates: int = Field(description="Repeats of an address. Its first entry counts.")
+    invited: int = Field(description="Those of `added` who get nothing until they accept.")
+    mailed: int = Field(description="Invitations queued for mailing.")
+    not_mailed: int = Field(description="Invitations that a rate limit held back.")
+
+
+class MemberOut(Output):
+    id: str
+    email: str
+    name: str
+    role: Role
+    status: MemberStatus
+    connected: bool = Field(description="Joined, and has used a key that can receive messages.")
+    groups: list[str]
+    invited_at: datetime | None = Field(description="When the latest invitation was queued for mailing.")
+    joined_at: datetime | None
+    ended_at: datetime | None
+
+
+@post(
+    "/workspaces/{slug:str}/members",
+    status_code=200,
+    request_max_body_size=MAX_BODY_BYTES,
+    sync_to_thread=True,
+    tags=TAGS,
+)
+def add_members(db: Db, actor: Caller, slug: FromPath[str], data: members.NewMembers) -> MembersAdded:
+    """Add or update up to 20,000 people, all or none. Needs the scope `admin`.
+
+    People whom the operator adds, or whose domain the operator gave to the org, join at once. Others are invited.
+    """
+    with db.write() as tx:
+        return MembersAdded.model_validate(members.add(tx, actor, slug, data))
+
+
+@get("/workspaces/{slug:str}/members", sync_to_thread=True, tags=TAGS)
+def list_members(
+    db: Db,
+    actor: Caller,
+    slug: FromPath[str],
+    q: Annotated[str, QueryParameter(description="Part of a name or an address.")] = "",
+    status: Annotated[roster.Show | None, QueryParameter(description="By default, invited or joined.")] = None,
+    role: Annotated[Role | None, QueryParameter()] = None,
+    group: Annotated[str, QueryParameter(description="A group's name.")] = "",
+    page: PageNumber = 1,
+) -> Listing[MemberOut]:
+    """Members in order of address. Needs the scope `admin`."""
+    with db.read() as tx:
+        found = roster.page(tx, actor, slug, roster.Filter(q, status, role, group), page, PAGE_SIZE)
+    return Listing[MemberOut].model_validate(found)
+
+
+@delete("/workspaces/{slug:str}/members/{member_id:str}", sync_to_thread=True, tags=TAGS)
+def remove_member(db: Db, actor: Caller, slug: FromPath[str], member_id: FromPath[str]) -> None:
+    """Deactivate a member: their access and role end, and their history stays. Needs the scope `admin`."""
+    if not member_id.isdecimal() or len(member_id) > 9:
+        raise NotFound("member")
+    with db.write() as tx:
+        members.remove(tx, actor, slug, int(member_id))

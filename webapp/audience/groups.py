@@ -1,0 +1,93 @@
+"""A workspace's named groups of members. Callers have checked permission."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated, Any
+from unicodedata import normalize
+
+from sqlalchemy import Exists, Row, delete, exists, func, insert, select
+
+from tidings.text import one_line
+from webapp.accounts.models import ACTIVE, members
+from webapp.audience.models import groups, placements
+from webapp.infra.db import Tx
+from webapp.infra.errors import Invalid
+from webapp.infra.inputs import text
+
+MAX_GROUPS = 5000
+GroupName = Annotated[str, text(80)]
+
+
+def fold(name: str) -> str:
+    return normalize("NFC", one_line(name).casefold())
+
+
+def resolve(tx: Tx, workspace_id: int, names: Iterable[str]) -> list[int]:
+    wanted = {fold(name): name for name in names}
+    known = _ids(tx, workspace_id) if wanted else {}
+    for folded, name in wanted.items():
+        if folded not in known:
+            raise Invalid("unknown_group", f"There is no group named “{one_line(name)[:80]}”.", field="groups")
+    return [known[folded] for folded in wanted]
+
+
+def in_any(group_ids: Collection[int]) -> Exists:
+    """A condition on `members`."""
+    placed = (placements.c.member_id == members.c.id, placements.c.group_id.in_(group_ids))
+    return exists().where(*placed).correlate_except(placements)
+
+
+def names_of(tx: Tx, group_ids: Collection[int]) -> list[str]:
+    query = select(groups.c.name).where(groups.c.id.in_(group_ids)).order_by(groups.c.folded_name)
+    return list(tx.run(query).scalars()) if group_ids else []
+
+
+def with_counts(tx: Tx, workspace_id: int) -> list[Row[*tuple[Any, ...]]]:
+    """Each group's `id`, `name` and number of `members`, invited or joined."""
+    size = select(func.count()).select_from(placements.join(members))
+    size = size.where(placements.c.group_id == groups.c.id, members.c.status.in_(ACTIVE))
+    query = select(groups.c.id, groups.c.name, size.scalar_subquery().label("members"))
+    return list(tx.run(query.where(groups.c.workspace_id == workspace_id).order_by(groups.c.folded_name)))
+
+
+def by_member(tx: Tx, member_ids: Collection[int]) -> dict[int, list[str]]:
+    """The names of each member's groups."""
+    found: dict[int, list[str]] = {member_id: [] for member_id in member_ids}
+    query = select(placements.c.member_id, groups.c.name).join(groups).where(placements.c.member_id.in_(member_ids))
+    for member_id, name in tx.run(query.order_by(groups.c.folded_name)):
+        found[member_id].append(name)
+    return found
+
+
+def place(tx: Tx, workspace_id: int, wanted: Mapping[int, list[str]]) -> set[int]:
+    """Puts each member in exactly these groups, making the new ones. Gives the members for whom that is a change."""
+    if not wanted:
+        return set()
+    current = by_member(tx, wanted)
+    moved = {id_: names for id_, names in wanted.items() if set(map(fold, names)) != set(map(fold, current[id_]))}
+    if moved:
+        ids = _ensure(tx, workspace_id, (name for names in moved.values() for name in names))
+        tx.run(delete(placements).where(placements.c.member_id.in_(moved)))
+        pairs = {(member_id, ids[fold(name)]) for member_id, names in moved.items() for name in names}
+        if pairs:
+            tx.run(insert(placements), [{"member_id": member, "group_id": group} for member, group in sorted(pairs)])
+    return set(moved)
+
+
+def _ensure(tx: Tx, workspace_id: int, names: Iterable[str]) -> dict[str, int]:
+    known = _ids(tx, workspace_id)
+    new: dict[str, str] = {}
+    for name in names:
+        if (folded := fold(name)) not in known:
+            new.setdefault(folded, name)
+    if not new:
+        return known
+    if len(known) + len(new) > MAX_GROUPS:
+        raise Invalid("too_many_groups", f"A workspace can have {MAX_GROUPS:,} groups.", field="groups")
+    rows = [{"workspace_id": workspace_id, "name": name, "folded_name": folded} for folded, name in new.items()]
+    tx.run(insert(groups), rows)
+    return _ids(tx, workspace_id)
+
+
+def _ids(tx: Tx, workspace_id: int) -> dict[str, int]:
+    query = select(groups.c.folded_name, groups.c.id).filter_by(workspace_id=workspace_id)
+    return {row.folded_name: row.id for row in tx.run(query)}

@@ -1,0 +1,155 @@
+"""Asking people to join, and their answers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Row, select, update
+
+from tidings.text import one_line
+from webapp.accounts import audit
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Member, MemberStatus, Workspace, WorkspaceKind, members, workspaces
+from webapp.audience import standing
+from webapp.infra import mailer, throttle
+from webapp.infra.clock import DAY
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Conflict, Invalid, NotFound, TooMany
+from webapp.jobs.queue import Payload, enqueue_many
+
+SEND = "invitations.send"
+LINK_LIFE = timedelta(days=14)
+MAILS_PER_DAY = {WorkspaceKind.EXPERT: 500, WorkspaceKind.ORG: 50_000}
+REPEATS_PER_DAY = 2
+_PURPOSE = "invitation"
+_BATCH = 500
+
+
+def mail(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> int:
+    """Queues as many invitations as the limits allow, and says how many."""
+    mailed = 0
+    for start in range(0, len(member_ids), _BATCH):
+        query = select(members.c.id, members.c.invited_at).where(members.c.id.in_(member_ids[start : start + _BATCH]))
+        allowed = []
+        for row in tx.run(query.order_by(members.c.id)).all():
+            with suppress(TooMany):
+                if row.invited_at:
+                    _spend_repeat(tx, row.id)
+                allowed.append(row.id)
+        granted = _spend_up_to(tx, workspace, len(allowed))
+        _queue(tx, allowed[:granted])
+        mailed += granted
+        if granted < len(allowed):
+            break
+    return mailed
+
+
+def mail_again(tx: Tx, workspace: Workspace, member: Member) -> None:
+    """One invitation, refused past a limit."""
+    if member.status != MemberStatus.INVITED:
+        raise Conflict("not_invited", f"{member.email} has no open invitation.")
+    tx.lock(workspace)
+    if member.invited_at:
+        _spend_repeat(tx, member.id)
+    _spend(tx, workspace, 1)
+    _queue(tx, [member.id])
+
+
+def send(db: Database, payload: Payload) -> None:
+    with db.read() as tx:
+        member = tx.get(Member, payload["member_id"])
+        if member is None or member.status != MemberStatus.INVITED:
+            return
+        workspace = tx.get_one(Workspace, member.workspace_id)
+        token = tx.vault.sign(_PURPOSE, member.id, int((tx.now + LINK_LIFE).timestamp()))
+    mailer.send(
+        db.settings,
+        "invitation",
+        to=member.email,
+        subject=f"{workspace.name} invites you to join on Tidings",
+        workspace=workspace.name,
+        role=member.role,
+        link=f"{db.settings.public_url}/invitation/{token}",
+        days=LINK_LIFE.days,
+    )
+
+
+def pending(tx: Tx, actor: Actor) -> list[Row[*tuple[Any, ...]]]:
+    """The workspaces that await the actor's answer, each with the `role` on offer."""
+    query = select(workspaces, members.c.role).join(members).order_by(members.c.id.desc())
+    return list(tx.run(query.where(members.c.person_id == actor.person_id, members.c.status == MemberStatus.INVITED)))
+
+
+def inspect_link(tx: Tx, token: str) -> tuple[Workspace, Member]:
+    """Changes nothing: mail scanners open every link."""
+    parts = tx.vault.verify(_PURPOSE, token)
+    member = tx.get(Member, int(parts[0])) if parts and int(parts[1]) > tx.now.timestamp() else None
+    if member is None or not (member.status == MemberStatus.JOINED or _is_open(member)):
+        raise Invalid("link_expired", "This invitation has expired or was withdrawn. Ask its sender for a new one.")
+    return tx.get_one(Workspace, member.workspace_id), member
+
+
+def answer_link(tx: Tx, token: str, *, accept: bool) -> tuple[Workspace, Member]:
+    """The link permits this one answer, and signs nobody in."""
+    workspace, member = inspect_link(tx, token)
+    _answer(tx, workspace, member, accept=accept, method="email")
+    return workspace, member
+
+
+def answer(tx: Tx, actor: Actor, slug: str, *, accept: bool) -> Workspace:
+    workspace = tx.find(Workspace, slug=one_line(slug).lower())
+    member = tx.find(Member, workspace_id=workspace.id, person_id=actor.person_id) if workspace else None
+    if workspace is None or member is None:
+        raise NotFound("invitation")
+    _answer(tx, workspace, member, accept=accept, method="web")
+    return workspace
+
+
+def _is_open(member: Member) -> bool:
+    """Whoever declined may change their mind."""
+    return member.status == MemberStatus.INVITED or (member.status == MemberStatus.LEFT and member.joined_at is None)
+
+
+def _answer(tx: Tx, workspace: Workspace, member: Member, *, accept: bool, method: str) -> None:
+    status = MemberStatus.JOINED if accept else MemberStatus.LEFT
+    with standing.changing(tx, workspace):
+        tx.refresh(member)
+        if member.status == status:
+            return
+        if member.status == MemberStatus.JOINED:
+            raise Conflict("already_joined", f"You have already joined {workspace.name}.")
+        if not _is_open(member):
+            raise NotFound("invitation")
+        standing.move_one(tx, member, status)
+    action = "invitation.accepted" if accept else "invitation.declined"
+    audit.record(tx, Actor(member.person_id, member.email), workspace.id, action, member.email, method=method)
+
+
+def _queue(tx: Tx, member_ids: list[int]) -> None:
+    tx.run(update(members).where(members.c.id.in_(member_ids)).values(invited_at=tx.now))
+    enqueue_many(tx, SEND, ({"member_id": member_id} for member_id in member_ids))
+
+
+def _spend_repeat(tx: Tx, member_id: int) -> None:
+    throttle.spend(tx, f"invitation:{member_id}", limit=REPEATS_PER_DAY, per=DAY, what="reminders to this person")
+
+
+def _spend(tx: Tx, workspace: Workspace, uses: int) -> None:
+    limit = MAILS_PER_DAY[workspace.kind]
+    throttle.spend(tx, f"invitations:{workspace.id}", limit=limit, per=DAY, what="invitations in a day", uses=uses)
+
+
+def _spend_up_to(tx: Tx, workspace: Workspace, wanted: int) -> int:
+    """A refused `spend` has still counted, so it is handed back before half as many are tried."""
+    granted, step = 0, wanted
+    while step:
+        try:
+            _spend(tx, workspace, step)
+        except TooMany:
+            _spend(tx, workspace, -step)
+            step //= 2
+        else:
+            granted += step
+            step = min(step, wanted - granted)
+    return granted

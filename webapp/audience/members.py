@@ -1,0 +1,173 @@
+"""Adding, changing and removing a workspace's members."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import Row, bindparam, insert, select, update
+
+from webapp.accounts import audit, people
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import ACTIVE, Member, MemberStatus, Role, Workspace, domains, members
+from webapp.audience import groups, invitations, standing
+from webapp.audience.groups import GroupName
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.inputs import Email, Input, text
+
+CHUNK = 500
+MAX_AT_ONCE = 20_000
+
+_REWRITE = update(members).where(members.c.id == bindparam("member_id"))
+
+
+class Entry(Input):
+    """One person. A field that is left out stays as it is."""
+
+    email: Email
+    name: Annotated[str, text(200, required=False)] | None = None
+    groups: list[GroupName] | None = Field(None, max_length=100, description="Replaces the member's groups.")
+    role: Role | None = Field(None, description="A new member is a subscriber unless this says otherwise.")
+
+
+class NewMembers(Input):
+    members: list[Entry] = Field(max_length=MAX_AT_ONCE)
+    send_invitations: bool = Field(True, description="Whether those who become `invited` are told by e-mail.")
+
+
+@dataclass
+class Tally:
+    """Each entry counts in exactly one of the first five."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    left: int = 0
+    duplicates: int = 0
+    invited_ids: list[int] = field(default_factory=list)
+    mailed: int = 0
+    not_mailed: int = 0
+
+    @property
+    def invited(self) -> int:
+        return len(self.invited_ids)
+
+
+def add(tx: Tx, actor: Actor, slug: str, new: NewMembers) -> Tally:
+    """Adds or updates. Of two entries with one address, the first counts."""
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    firsts: dict[str, Entry] = {}
+    for entry in new.members:
+        firsts.setdefault(entry.email, entry)
+    entries = [firsts[email] for email in sorted(firsts)]  # One order for all requests, so that none deadlock.
+    tally = Tally(duplicates=len(new.members) - len(entries))
+    with standing.changing(tx, workspace):
+        for start in range(0, len(entries), CHUNK):
+            store_chunk(tx, actor, workspace, entries[start : start + CHUNK], tally)
+    if new.send_invitations:
+        tally.mailed = invitations.mail(tx, workspace, tally.invited_ids)
+        tally.not_mailed = tally.invited - tally.mailed
+    if tally.added or tally.updated:
+        subject = entries[0].email if len(entries) == 1 else f"{tally.added + tally.updated:,} people"
+        audit.record(tx, actor, workspace.id, "members.added", subject, added=tally.added, updated=tally.updated)
+    return tally
+
+
+def store_chunk(tx: Tx, actor: Actor, workspace: Workspace, entries: Sequence[Entry], tally: Tally) -> None:
+    """Stores up to CHUNK distinct addresses and mails nobody. Call it inside `standing.changing`, for an admin."""
+    known = _by_email(tx, workspace, [entry.email for entry in entries])
+    fresh = _insert(tx, workspace, [entry for entry in entries if entry.email not in known])
+    trusted = set(tx.run(select(domains.c.name).filter_by(workspace_id=workspace.id)).scalars())
+    moves: dict[MemberStatus, list[int]] = {status: [] for status in ACTIVE}
+    rewrites, placings = [], {}
+    for entry in entries:
+        row = known.get(entry.email) or fresh[entry.email]
+        if row.status == MemberStatus.LEFT:
+            continue
+        joins = actor.is_operator or entry.email.rpartition("@")[2] in trusted or row.joined_at is not None
+        status = MemberStatus.JOINED if joins else MemberStatus.INVITED
+        if status != row.status or entry.email in fresh:
+            moves[status].append(row.id)
+        name, role = row.name if entry.name is None else entry.name, entry.role or row.role
+        if (name, role) != (row.name, row.role):
+            rewrites.append({"member_id": row.id, "name": name, "role": role})
+        if role != (before := row.role if entry.email in known else Role.SUBSCRIBER):
+            _audit_role(tx, actor, workspace.id, entry.email, before, role)
+        if entry.groups is not None:
+            placings[row.id] = entry.groups
+    if rewrites:
+        tx.run(_REWRITE, rewrites)
+    changed = groups.place(tx, workspace.id, placings).union((row["member_id"] for row in rewrites), *moves.values())
+    for status, member_ids in moves.items():
+        standing.move(tx, member_ids, status)
+    before_now = Counter(row.status for row in known.values())
+    updated = sum(row.id in changed for row in known.values() if row.status in ACTIVE)
+    tally.added += len(fresh) + before_now[MemberStatus.DEACTIVATED]
+    tally.updated += updated
+    tally.unchanged += sum(before_now[status] for status in ACTIVE) - updated
+    tally.left += before_now[MemberStatus.LEFT]
+    tally.invited_ids += moves[MemberStatus.INVITED]
+
+
+def change_role(tx: Tx, actor: Actor, slug: str, member_id: int, role: Role) -> Member:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    with standing.changing(tx, workspace):
+        member = _one(tx, workspace, member_id)
+        if member.status not in ACTIVE:
+            raise Conflict("not_a_member", f"{member.email} is no longer a member.")
+        if role != member.role:
+            _audit_role(tx, actor, workspace.id, member.email, member.role, role)
+            member.role = role
+    return member
+
+
+def remove(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
+    """Their history stays. Someone who left stays `left`, or adding them again would bring them back."""
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    with standing.changing(tx, workspace):
+        member = _one(tx, workspace, member_id)
+        if member.status in ACTIVE:
+            audit.record(tx, actor, workspace.id, "member.removed", member.email, role=member.role)
+            standing.move_one(tx, member, MemberStatus.DEACTIVATED)
+    return member
+
+
+def resend_invitation(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    member = _one(tx, workspace, member_id)
+    invitations.mail_again(tx, workspace, member)
+    audit.record(tx, actor, workspace.id, "invitation.resent", member.email)
+    return member
+
+
+def _one(tx: Tx, workspace: Workspace, member_id: int) -> Member:
+    member = tx.find(Member, id=member_id, workspace_id=workspace.id)
+    if member is None:
+        raise NotFound("member")
+    return member
+
+
+def _by_email(tx: Tx, workspace: Workspace, emails: list[str]) -> dict[str, Row[*tuple[Any, ...]]]:
+    query = select(*members.c["id", "email", "name", "role", "status", "joined_at"])
+    rows = tx.run(query.where(members.c.workspace_id == workspace.id, members.c.email.in_(emails)))
+    return {row.email: row for row in rows}
+
+
+def _insert(tx: Tx, workspace: Workspace, entries: list[Entry]) -> dict[str, Row[*tuple[Any, ...]]]:
+    """Everyone starts as invited, so that joining always goes through `standing.move`."""
+    if not entries:
+        return {}
+    person_ids = people.ids_for(tx, [entry.email for entry in entries])
+    shared = {"workspace_id": workspace.id, "status": MemberStatus.INVITED, "created_at": tx.now}
+    rows = [
+        {"person_id": person_ids[e.email], "email": e.email, "name": e.name or "", "role": e.role or Role.SUBSCRIBER}
+        for e in entries
+    ]
+    tx.run(insert(members), [shared | row for row in rows])
+    return _by_email(tx, workspace, list(person_ids))
+
+
+def _audit_role(tx: Tx, actor: Actor, workspace_id: int, email: str, before: Role, after: Role) -> None:
+    audit.record(tx, actor, workspace_id, "member.role_changed", email, before=before, after=after)

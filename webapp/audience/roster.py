@@ -1,0 +1,93 @@
+"""The member list. It reads a workspace's own records, never the person's."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select
+
+from tidings.text import one_line
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import ACTIVE, MemberStatus, Role, keys, members
+from webapp.audience import groups
+from webapp.infra.db import Tx
+from webapp.infra.paging import PAGE_SIZE, Page, paginate
+
+# Whether someone uses Tidings is their own business until they join.
+CONNECTED = and_(
+    members.c.status == MemberStatus.JOINED,
+    exists().where(
+        keys.c.person_id == members.c.person_id,
+        keys.c.last_used_at.is_not(None),
+        keys.c.revoked_at.is_(None),
+        ~keys.c.silent,
+    ),
+)
+
+
+class Show(StrEnum):
+    INVITED = "invited"
+    JOINED = "joined"
+    CONNECTED = "connected"
+    LEFT = "left"
+    DEACTIVATED = "deactivated"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """With no status: everyone who is invited or joined."""
+
+    search: str = ""
+    status: Show | None = None
+    role: Role | None = None
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: int
+    email: str
+    name: str
+    role: Role
+    status: MemberStatus
+    invited_at: datetime | None
+    joined_at: datetime | None
+    ended_at: datetime | None
+    connected: bool
+    groups: list[str]
+
+
+def page(tx: Tx, actor: Actor, slug: str, wanted: Filter, number: int, size: int = PAGE_SIZE) -> Page[Listed]:
+    workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    columns = members.c["id", "email", "name", "role", "status", "invited_at", "joined_at", "ended_at"]
+    query = select(*columns, CONNECTED.label("connected")).where(*_matching(tx, workspace.id, wanted))
+    found = paginate(tx, query.where(_showing(wanted.status)).order_by(members.c.email), number, size)
+    names = groups.by_member(tx, [row.id for row in found.items])
+    return replace(found, items=[Listed(**row._asdict(), groups=names[row.id]) for row in found.items])
+
+
+def counts(tx: Tx, actor: Actor, slug: str, wanted: Filter) -> dict[Show | None, int]:
+    """How many each choice of status would list, under the rest of the filter."""
+    workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    choices = [None, *Show]
+    query = select(*(func.count().filter(_showing(choice)) for choice in choices)).select_from(members)
+    return dict(zip(choices, tx.run(query.where(*_matching(tx, workspace.id, wanted))).one(), strict=True))
+
+
+def _showing(status: Show | None) -> ColumnElement[bool]:
+    if status is None:
+        return members.c.status.in_(ACTIVE)
+    return CONNECTED if status is Show.CONNECTED else members.c.status == MemberStatus(status)
+
+
+def _matching(tx: Tx, workspace_id: int, wanted: Filter) -> list[ColumnElement[bool]]:
+    conditions = [members.c.workspace_id == workspace_id]
+    for word in one_line(wanted.search)[:320].split()[:8]:
+        # SQLite ignores case for ASCII alone, so "émile" is also tried as "Émile".
+        names = (members.c.name.icontains(form, autoescape=True) for form in {word, word.lower(), word.title()})
+        conditions.append(or_(members.c.email.contains(word.lower(), autoescape=True), *names))
+    if wanted.role:
+        conditions.append(members.c.role == wanted.role)
+    if wanted.group:
+        conditions.append(groups.in_any(groups.resolve(tx, workspace_id, [wanted.group])))
+    return conditions

@@ -1,0 +1,44 @@
+"""Joining and leaving an expert by one's own choice."""
+
+from webapp.accounts import audit, workspaces
+from webapp.accounts.access import Actor
+from webapp.accounts.models import ACTIVE, Member, MemberStatus, Workspace
+from webapp.audience import standing
+from webapp.infra.db import Tx
+from webapp.infra.errors import Forbidden
+
+
+def own_record(tx: Tx, actor: Actor, workspace: Workspace) -> Member | None:
+    return tx.find(Member, workspace_id=workspace.id, person_id=actor.person_id)
+
+
+def subscribe(tx: Tx, actor: Actor, slug: str) -> Workspace:
+    """Also accepts an open invitation, and brings back someone who left."""
+    workspace = workspaces.public(tx, slug)
+    with standing.changing(tx, workspace):
+        member = own_record(tx, actor, workspace) or tx.insert(
+            Member(
+                workspace_id=workspace.id,
+                person_id=actor.person_id,
+                email=actor.email,
+                status=MemberStatus.INVITED,
+                created_at=tx.now,
+            )
+        )
+        if member.status == MemberStatus.DEACTIVATED:
+            raise Forbidden("member_removed", f"An admin of {workspace.name} removed you. Ask them to add you again.")
+        if member.status != MemberStatus.JOINED:
+            standing.move_one(tx, member, MemberStatus.JOINED)
+            audit.record(tx, actor, workspace.id, "member.joined", member.email)
+    return workspace
+
+
+def leave(tx: Tx, actor: Actor, slug: str) -> Workspace:
+    """Only experts have a public page, so nobody leaves an org this way."""
+    workspace = workspaces.public(tx, slug)
+    with standing.changing(tx, workspace):
+        member = own_record(tx, actor, workspace)
+        if member and member.status in ACTIVE:
+            standing.move_one(tx, member, MemberStatus.LEFT)
+            audit.record(tx, actor, workspace.id, "member.left", member.email)
+    return workspace
