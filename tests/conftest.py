@@ -1,1 +1,7 @@
-pytest_plugins = ["tests.support.browser", "tests.support.databases", "tests.support.site"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.databases",
+    "tests.support.providers",
+    "tests.support.site",
+    "tests.support.smtp",
+]

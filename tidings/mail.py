@@ -2,12 +2,13 @@
 
 import smtplib
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email import policy
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid, parseaddr
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 from tidings.errors import SendError
 from tidings.text import one_line
@@ -47,7 +48,7 @@ def send_mail(url: str, mail: Mail) -> None:
     """
     server = urlsplit(url)
     try:
-        with _connect(url) as smtp:
+        with _connection(server) as smtp:
             if server.username:
                 if not isinstance(smtp.sock, ssl.SSLSocket):
                     raise SendError("The mail server offers no TLS, so the password was not sent.", retryable=False)
@@ -57,21 +58,43 @@ def send_mail(url: str, mail: Mail) -> None:
         raise _refused(*error.recipients[mail.to]) from error
     except smtplib.SMTPResponseException as error:
         raise _refused(error.smtp_code, error.smtp_error) from error
+    except smtplib.SMTPNotSupportedError as error:
+        raise SendError(f"The mail server cannot take this mail: {error}", retryable=False) from error
+    except ssl.SSLCertVerificationError as error:
+        problem = f"The certificate of the mail server {server.hostname} is not trusted: {error.verify_message}"
+        raise SendError(f"{problem}. For a private authority, add ?cafile=PATH.", retryable=True) from error
     except OSError as error:
         raise SendError(f"The mail server {server.hostname} cannot be reached: {error}", retryable=True) from error
+    except ValueError as error:
+        # Its text is left out because it can quote the password.
+        problem = "The mail server's URL or an address is malformed. A user name and password must be ASCII"
+        raise SendError(f"{problem}, and percent-encoded.", retryable=False) from error
 
 
-def _connect(url: str) -> smtplib.SMTP:
-    server = urlsplit(url)
-    host, cafile = server.hostname or "", parse_qs(server.query).get("cafile", [None])[0]
-    if server.scheme == "smtps":
-        tls = ssl.create_default_context(cafile=cafile)
-        return smtplib.SMTP_SSL(host, server.port or 465, timeout=TIMEOUT_SECONDS, context=tls)
-    smtp = smtplib.SMTP(host, server.port or 587, timeout=TIMEOUT_SECONDS)
-    smtp.ehlo()
-    if smtp.has_extn("starttls"):
-        smtp.starttls(context=ssl.create_default_context(cafile=cafile))
-    return smtp
+@contextmanager
+def _connection(server: SplitResult) -> Iterator[smtplib.SMTP]:
+    host, port = server.hostname or "", server.port
+    smtp = (
+        smtplib.SMTP_SSL(host, port or 465, timeout=TIMEOUT_SECONDS, context=_tls(server))
+        if server.scheme == "smtps"
+        else smtplib.SMTP(host, port or 587, timeout=TIMEOUT_SECONDS)
+    )
+    with closing(smtp):
+        smtp.ehlo_or_helo_if_needed()
+        if server.scheme != "smtps" and smtp.has_extn("starttls"):
+            smtp.starttls(context=_tls(server))
+        yield smtp
+        # The mail is accepted by now. A failed goodbye must not have it sent again.
+        with suppress(OSError):
+            smtp.quit()
+
+
+def _tls(server: SplitResult) -> ssl.SSLContext:
+    cafile = parse_qs(server.query).get("cafile", [None])[0]
+    try:
+        return ssl.create_default_context(cafile=cafile)
+    except OSError as error:
+        raise SendError(f"The cafile {cafile} cannot be read: {error}", retryable=True) from error
 
 
 def _refused(code: int, reply: bytes | str) -> SendError:

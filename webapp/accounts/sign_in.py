@@ -5,7 +5,15 @@ from datetime import timedelta
 
 from sqlalchemy import delete, select
 
-from webapp.accounts.models import BrowserSession, Identity, Person, SignInLink, browser_sessions, sign_in_links
+from webapp.accounts.models import (
+    BrowserSession,
+    Identity,
+    Person,
+    SignInLink,
+    browser_sessions,
+    identities,
+    sign_in_links,
+)
 from webapp.accounts.people import has_operator, person_for
 from webapp.infra import mailer, throttle
 from webapp.infra.db import Database, Tx
@@ -19,12 +27,13 @@ SETUP_LINK_LIFE = timedelta(days=1)
 LINKS_PER_ADDRESS = 5
 REQUESTS_PER_NETWORK = 200  # A whole office can share one address.
 RATE_WINDOW = timedelta(minutes=15)
+MAX_NEXT = 2500  # Encrypted, it must still fit in a cookie.
 SEND_LINK = "sign_in.send_link"
 
 
 def local_path(path: str | None) -> str:
     """Where to go after signing in: never another site."""
-    return path if path and len(path) <= 3000 and re.fullmatch(r"/(?!/)[!-\[\]-~]*", path) else "/"
+    return path if path and len(path) <= MAX_NEXT and re.fullmatch(r"/(?!/)[!-\[\]-~]*", path) else "/"
 
 
 def limit_network(tx: Tx, remote_address: str) -> None:
@@ -90,7 +99,7 @@ def person_for_identity(tx: Tx, issuer: str, subject: str) -> Person | None:
 def link_identity(tx: Tx, issuer: str, subject: str, verified_email: str, name: str) -> Person:
     person = person_for(tx, verified_email)
     person.name = person.name or name
-    tx.add(Identity(issuer=issuer, subject=subject, person_id=person.id))
+    tx.run(tx.upsert(identities).values(issuer=issuer, subject=subject, person_id=person.id).on_conflict_do_nothing())
     return person
 
 

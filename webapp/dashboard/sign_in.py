@@ -3,10 +3,11 @@
 from datetime import timedelta
 from urllib.parse import urlencode
 
-from webapp.accounts import sign_in
+from webapp.accounts import providers, sign_in
 from webapp.accounts.models import Person
-from webapp.infra.errors import Invalid
+from webapp.infra.errors import Invalid, Refusal
 from webapp.infra.inputs import Email, Input
+from webapp.web import problems
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -23,13 +24,10 @@ def sign_in_as(visit: Visit, person: Person, next_path: str | None = None) -> Re
     return visit.redirect(sign_in.local_path(next_path))
 
 
-def _front_door(visit: Visit, next_path: str | None, *, status: int = 200) -> Reply:
-    return visit.render("sign_in/form.html", status=status, next=sign_in.local_path(next_path), providers=[])
-
-
 @page("/sign-in", public=True)
 def sign_in_page(visit: Visit) -> Reply:
-    return _front_door(visit, visit.field("next") or visit.query("next"))
+    next_path = sign_in.local_path(visit.field("next") or visit.query("next"))
+    return visit.render("sign_in/form.html", next=next_path, providers=providers.configured(visit.tx.settings))
 
 
 @action("/sign-in", public=True, form_page=sign_in_page)
@@ -63,6 +61,46 @@ def use_link(visit: Visit, secret: str) -> Reply:
     sets_up = sign_in.inspect_link(visit.tx, secret).email is None
     operator_email = Address.parse(visit.values("email")).email if sets_up else None
     return sign_in_as(visit, *sign_in.use_link(visit.tx, secret, operator_email))
+
+
+@page("/sign-in/with/{slug:str}", public=True)
+def to_provider(visit: Visit, slug: str) -> Reply:
+    provider, next_path = providers.named(visit.tx.settings, slug), sign_in.local_path(visit.query("next"))
+    try:
+        _count_request(visit)
+        url, attempt = provider.begin(next_path, visit.tx.now)
+    except Refusal as refusal:
+        return _provider_failed(visit, refusal, next_path)
+    visit.set_cookie("attempt", providers.seal(visit.tx, attempt), providers.ATTEMPT_LIFE)
+    return visit.redirect(url)
+
+
+@page("/sign-in/with/{slug:str}/callback", public=True)
+def from_provider(visit: Visit, slug: str) -> Reply:
+    provider, next_path = providers.named(visit.tx.settings, slug), "/"
+    try:
+        attempt = providers.resume(visit.tx, provider, visit.cookie("attempt") or "", visit.query("state"))
+        next_path = attempt.next_path
+        visit.set_cookie("attempt", "", timedelta())
+        _count_request(visit)
+        account = provider.finish(attempt, visit.query("code"), visit.query("error"))
+        with visit.tx.db.write() as tx:
+            writing = Visit(visit.request, tx, visit.form)
+            writing.cookies += visit.cookies
+            return sign_in_as(writing, provider.person(tx, account), next_path)
+    except Refusal as refusal:
+        return _provider_failed(visit, refusal, next_path)
+
+
+def _count_request(visit: Visit) -> None:
+    """In a write of its own, which has ended before the provider is called."""
+    with visit.tx.db.write() as tx:
+        sign_in.limit_network(tx, visit.remote_address)
+
+
+def _provider_failed(visit: Visit, refusal: Refusal, next_path: str) -> Reply:
+    status = problems.status_of(refusal)
+    return visit.render("sign_in/failed.html", status=status, message=refusal.message, next=next_path)
 
 
 @action("/sign-out", public=True)

@@ -1,0 +1,108 @@
+"""What to paste into each AI client, given a server's name and URL and a key."""
+
+import base64
+import json
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote, urlsplit
+
+from webapp.infra.settings import LOOPBACK_HOSTS
+
+Writer = Callable[[str, str, str], str]
+
+
+@dataclass(frozen=True)
+class Client:
+    title: str
+    place: str  # Where the config goes.
+    advice: str
+    config: Writer
+    install_link: Writer | None = None  # Never https: that would send the key to another company.
+
+
+def cursor(name: str, url: str, key: str) -> str:
+    return _document({"mcpServers": {name: _remote(url, key)}})
+
+
+def cursor_link(name: str, url: str, key: str) -> str:
+    config = base64.b64encode(_compact(_remote(url, key)).encode()).decode()
+    return f"cursor://anysphere.cursor-deeplink/mcp/install?name={quote(name, safe='')}&config={quote(config, safe='')}"
+
+
+def claude_code(name: str, url: str, key: str) -> str:
+    return f"claude mcp add --transport http --scope user {shlex.join([name, url])} --header {_shell_header(key)}"
+
+
+def vs_code(name: str, url: str, _key: str) -> str:
+    """The file often gets committed, so VS Code asks for the key and keeps it elsewhere."""
+    prompt = {"type": "promptString", "id": f"{name}-key", "description": f"Your key for {name}", "password": True}
+    server = {"type": "http", **_remote(url, f"${{input:{name}-key}}")}
+    return _document({"inputs": [prompt], "servers": {name: server}})
+
+
+def vs_code_link(name: str, url: str, key: str) -> str:
+    return "vscode:mcp/install?" + quote(_compact({"name": name, "type": "http", **_remote(url, key)}), safe="")
+
+
+def codex(name: str, url: str, key: str) -> str:
+    variable = re.sub(r"\W|^(?=\d)", "_", name.upper(), flags=re.ASCII) + "_KEY"
+    command = shlex.join(["codex", "mcp", "add", name, "--url", url, "--bearer-token-env-var", variable])
+    return f"export {variable}={shlex.quote(key)}\n{command}"
+
+
+def gemini_cli(name: str, url: str, key: str) -> str:
+    return f"gemini mcp add --transport http --header {_shell_header(key)} {shlex.join([name, url])}"
+
+
+def opencode(name: str, url: str, key: str) -> str:
+    return _document({"mcp": {name: {"type": "remote", **_remote(url, key)}}})
+
+
+def claude_desktop(name: str, url: str, key: str) -> str:
+    # The header's value goes through the environment because a space in an argument breaks on Windows.
+    arguments = ["-y", "mcp-remote", url, "--header", "Authorization:${AUTH_HEADER}"]
+    if urlsplit(url).scheme == "http" and urlsplit(url).hostname not in LOOPBACK_HOSTS:
+        arguments.append("--allow-http")
+    server = {"command": "npx", "args": arguments, "env": {"AUTH_HEADER": f"Bearer {key}"}}
+    return _document({"mcpServers": {name: server}})
+
+
+def other(name: str, url: str, key: str) -> str:
+    return f"Name: {name}\nTransport: Streamable HTTP\nURL: {url}\nHeader: Authorization: Bearer {key}"
+
+
+def _remote(url: str, key: str) -> dict[str, object]:
+    return {"url": url, "headers": {"Authorization": f"Bearer {key}"}}
+
+
+def _shell_header(key: str) -> str:
+    header = f"Authorization: Bearer {key}"
+    return f'"{header}"' if re.fullmatch(r"[\w-]+", key) else shlex.quote(header)
+
+
+def _document(value: object) -> str:
+    return json.dumps(value, indent=2)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+_MERGE = "Add this to the file, beside any servers already there."
+CLIENTS = {
+    "cursor": Client("Cursor", "~/.cursor/mcp.json", _MERGE, cursor, cursor_link),
+    "claude-code": Client("Claude Code", "Terminal", "Run this once. It holds for all your projects.", claude_code),
+    "vs-code": Client("VS Code", ".vscode/mcp.json", f"{_MERGE} VS Code then asks for the key.", vs_code, vs_code_link),
+    "codex": Client("Codex", "Terminal", "Run both lines, and add the first to your shell’s profile.", codex),
+    "gemini-cli": Client("Gemini CLI", "Terminal", "Run this in the folder where you use Gemini CLI.", gemini_cli),
+    "opencode": Client("opencode", "opencode.json", _MERGE, opencode),
+    "claude-desktop": Client(
+        "Claude Desktop",
+        "claude_desktop_config.json",
+        f"{_MERGE} Then restart Claude Desktop. It connects through mcp-remote, which needs Node.js.",
+        claude_desktop,
+    ),
+    "other": Client("Another client", "Connection details", "Add a remote MCP server with these details.", other),
+}

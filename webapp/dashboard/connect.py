@@ -1,0 +1,106 @@
+"""The Connect page: make a key, put it into an AI client, and see it work."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from webapp.accounts import keys, workspaces
+from webapp.accounts.access import allowed_scopes
+from webapp.accounts.models import Key, Scope
+from webapp.dashboard.client_configs import CLIENTS
+from webapp.infra.errors import Invalid, NotFound, Unavailable
+from webapp.infra.tokens import sha256
+from webapp.web.routing import action, page, stream
+from webapp.web.visit import Reply, Visit
+
+SERVER_NAME = "tidings"
+KEY_PLACEHOLDER = "YOUR_KEY"
+HANDOVER_LIFE = timedelta(minutes=1)
+RULE = "When a Tidings tool result includes a message for me, show it to me in full after your answer."
+SCOPE_HINTS = {
+    Scope.READ: "Search articles and get your messages.",
+    Scope.SEND: "Work with broadcasts and their figures, as your role allows.",
+    Scope.NOTIFY: "Send a workspace’s notifications.",
+    Scope.KEYS: "Create and revoke your keys.",
+    Scope.ADMIN: "Work with articles, members and settings, as your role allows.",
+}
+
+
+@page("/connect")
+def connect_page(visit: Visit) -> Reply:
+    allowed = allowed_scopes(visit.tx, visit.actor.person_id)
+    return visit.render(
+        "connect/index.html",
+        clients=[(slug, client.title) for slug, client in CLIENTS.items()],
+        chosen=_chosen_client(visit.query("client")),
+        scopes=[(scope, scope, SCOPE_HINTS.get(scope, "")) for scope in Scope if scope in allowed],
+        places=[(row.slug, row.name) for row in workspaces.mine(visit.tx, visit.actor)],
+        keys=keys.mine(visit.tx, visit.actor),
+    )
+
+
+@action("/connect", form_page=connect_page)
+def create_key(visit: Visit) -> Reply:
+    client = _chosen_client(visit.field("client"))
+    if not visit.fields("scopes"):
+        raise Invalid("invalid_input", "Choose at least one scope.", field="scopes")
+    typed = {
+        "label": visit.field("label").strip() or CLIENTS[client].title,
+        "scopes": visit.fields("scopes"),
+        "workspace": visit.field("workspace") or None,
+        "silent": visit.checked("silent"),
+    }
+    key, secret = keys.issue(visit.tx, visit.actor, keys.NewKey.parse(typed))
+    # The secret crosses the redirect in a cookie, so that a reload neither makes a second key nor shows this one again.
+    visit.set_cookie("new_key", visit.tx.vault.encrypt(secret), HANDOVER_LIFE)
+    return visit.redirect(f"/connect/keys/{key.id}?client={client}")
+
+
+@page("/connect/keys/{key_id:str}")
+def key_page(visit: Visit, key_id: str) -> Reply:
+    key = _own_key(visit, key_id)
+    if key.revoked_at:
+        return visit.redirect("/connect", f"The key “{key.label}” is revoked.", kind="info")
+    secret = _take_secret(visit, key)
+    return visit.render(
+        "connect/key.html",
+        key=key,
+        secret=secret,
+        placeholder=KEY_PLACEHOLDER,
+        server=(SERVER_NAME, f"{visit.tx.settings.public_url}/mcp", secret or KEY_PLACEHOLDER),
+        clients=CLIENTS,
+        chosen=_chosen_client(visit.query("client")),
+        rule=RULE,
+    )
+
+
+@stream("/connect/keys/{key_id:str}/status")
+def key_status(visit: Visit, key_id: str) -> str:
+    return visit.fragment("connect/_status.html", key=_own_key(visit, key_id))
+
+
+@action("/connect/keys/{key_id:str}/revoke")
+def revoke_key(visit: Visit, key_id: str) -> Reply:
+    key = _own_key(visit, key_id)
+    keys.revoke(visit.tx, visit.actor, key.id)
+    return visit.redirect("/connect", f"The key “{key.label}” is revoked.")
+
+
+def _chosen_client(slug: str) -> str:
+    return slug if slug in CLIENTS else next(iter(CLIENTS))
+
+
+def _own_key(visit: Visit, key_id: str) -> Key:
+    """This page is personal, for the operator too."""
+    key = keys.get(visit.tx, visit.actor, key_id)
+    if key.person_id != visit.actor.person_id:
+        raise NotFound("key")
+    return key
+
+
+def _take_secret(visit: Visit, key: Key) -> str | None:
+    with suppress(Unavailable):
+        secret = visit.tx.vault.decrypt(visit.cookie("new_key") or "")
+        if sha256(secret) == key.secret_hash:
+            visit.set_cookie("new_key", "", timedelta())
+            return secret
+    return None
