@@ -1,5 +1,6 @@
 """Cuts an article into passages for search, and into pages for a tool's answer."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -11,11 +12,14 @@ from tidings.text import one_line
 PASSAGE_BYTES = 1000
 _LONGEST_HEADING = 120
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
+_FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---$", re.DOTALL | re.MULTILINE)
 _blocks = MarkdownIt("commonmark", {"html": False}).disable("inline")
 
 
 def headings(body: str) -> list[tuple[str, int, int]]:
     """Each heading's text, its first line and the line after it. A # in a code block is no heading."""
+    # Read as Markdown, the last line of YAML front matter would be an underlined heading.
+    body = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), body)
     return [
         (one_line(content.content), opening.map[0], opening.map[1])
         for opening, content in pairwise(_blocks.parse(body))

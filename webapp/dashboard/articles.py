@@ -1,0 +1,84 @@
+"""Pages for reading, writing and uploading articles, and for trying a question."""
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from webapp.accounts.access import Can, membership
+from webapp.knowledge import articles, uploads
+from webapp.knowledge.articles import ArticleText
+from webapp.knowledge.search import search
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+
+ALL = "/w/{slug:str}/articles"
+ONE = ALL + "/{article_id:str}"
+# An image would tell a third party who reads what.
+_markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+
+
+@page(ALL)
+def article_list(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.READ)
+    question = visit.query("question")
+    return visit.render(
+        "articles/list.html",
+        articles=articles.listing(visit.tx, visit.actor, slug, visit.query("q"), visit.page_number),
+        question=question,
+        hits=search(visit.tx, visit.actor, question, workspace.id),
+        joined=membership(visit.tx, visit.actor.person_id, workspace.id) is not None,
+    )
+
+
+@page(ALL + "/new")
+def new_article(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.WRITE)
+    return visit.render("articles/edit.html", article=None, limits=articles)
+
+
+# A character can take 12 bytes in a form.
+@action(ALL + "/new", form_page=new_article, max_bytes=3 * 2**20)
+def create_article(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.WRITE)
+    article = articles.create(visit.tx, visit.actor, slug, ArticleText.parse(visit.values("title", "body")))
+    return visit.redirect(f"/w/{workspace.slug}/articles/{article.id}", "Saved. Members’ AI tools can find it now.")
+
+
+@page(ALL + "/upload")
+def upload_form(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.WRITE)
+    return visit.render("articles/upload.html", outcomes=[], limits=uploads)
+
+
+@action(ALL + "/upload", form_page=upload_form, writes=False, max_bytes=uploads.MAX_UPLOAD_BYTES)
+def upload_files(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.WRITE)
+    outcomes = uploads.upload(visit.tx.db, visit.actor, slug, visit.files("files"))
+    return visit.render("articles/upload.html", outcomes=outcomes, limits=uploads)
+
+
+@page(ONE)
+def read_article(visit: Visit, slug: str, article_id: str) -> Reply:
+    visit.enter(slug, Can.READ)
+    article = articles.get(visit.tx, visit.actor, slug, article_id)
+    return visit.render("articles/read.html", article=article, html=Markup(_markdown.render(article.body)))
+
+
+@page(ONE + "/edit")
+def edit_article(visit: Visit, slug: str, article_id: str) -> Reply:
+    visit.enter(slug, Can.WRITE)
+    article = articles.get(visit.tx, visit.actor, slug, article_id, Can.WRITE)
+    return visit.render("articles/edit.html", article=article, limits=articles)
+
+
+@action(ONE + "/edit", form_page=edit_article, max_bytes=3 * 2**20)
+def update_article(visit: Visit, slug: str, article_id: str) -> Reply:
+    workspace = visit.enter(slug, Can.WRITE)
+    article = articles.update(visit.tx, visit.actor, slug, article_id, ArticleText.parse(visit.values("title", "body")))
+    return visit.redirect(f"/w/{workspace.slug}/articles/{article.id}", "Saved.")
+
+
+@action(ONE + "/delete")
+def delete_article(visit: Visit, slug: str, article_id: str) -> Reply:
+    workspace = visit.enter(slug, Can.WRITE)
+    article = articles.remove(visit.tx, visit.actor, slug, article_id)
+    return visit.redirect(f"/w/{workspace.slug}/articles", f"Deleted “{article.title}”.")
