@@ -1,0 +1,40 @@
+PYTHON ?= python3
+UV ?= uv
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LOCK := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint lock
+
+# Tidings on its own sample data. Options go in ARGS, such as ARGS="--port 8080".
+demo: .venv/.runs
+	$(BIN)/tidings demo $(ARGS)
+
+# Tests that need Chromium or PostgreSQL are skipped where it is missing, and the summary says so.
+test: .venv/.tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: .venv/.tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# After a change to the dependencies in pyproject.toml. ARGS=--upgrade also moves the pins that still fit.
+lock:
+	$(LOCK) --extra dev --output-file requirements-dev.txt $(ARGS)
+	$(LOCK) --constraint requirements-dev.txt --output-file requirements.txt $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Tidings needs Python 3.11 or newer. Name one: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.runs: requirements.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Tidings into .venv"
+	$(PIP) --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/.tests: requirements-dev.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Tidings and its test tools into .venv"
+	$(PIP) --requirement requirements-dev.txt --editable .
+	@touch $@ .venv/.runs
