@@ -3,10 +3,12 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
-from litestar import Litestar, Router, get
+from litestar import Litestar, Request, Router, get
 from litestar.config.csrf import CSRFConfig
 from litestar.datastructures import CacheControlHeader, State
 from litestar.di import Provide
@@ -31,6 +33,7 @@ from webapp.web.security import secured
 from webapp.web.visit import cookie_name
 
 log = logging.getLogger(__name__)
+REQUEST_THREADS = 24
 USAGE_FLUSH_SECONDS = 1
 
 
@@ -39,6 +42,11 @@ def health(db: Db) -> dict[str, str]:
     with db.read() as tx:
         tx.run(select(1))
     return {"status": "ok"}
+
+
+@get(["/openapi.json", "/api/v1/openapi.json"], sync_to_thread=True, include_in_schema=False, opt={"public": True})
+def specification(request: Request[Any, Any, Any]) -> dict[str, Any]:
+    return request.app.openapi_schema.to_schema()
 
 
 def create_app(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> ASGIApp:
@@ -64,6 +72,7 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
 
     @asynccontextmanager
     async def background(_app: Litestar) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REQUEST_THREADS, "request"))
         flusher = asyncio.create_task(_keep_flushing(usage, db))
         runner = worker.runner(db)
         if run_jobs:
@@ -76,7 +85,7 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
             await _flush(usage, db)
 
     return Litestar(
-        [pages, rest, static, health, mcp_route(db, usage)],
+        [pages, rest, static, health, specification, mcp_route(db, usage)],
         state=State({"db": db, "key_usage": usage, "demo": bool(demo_routes), "open_streams": 0}),
         dependencies={"db": Provide(provide_db)},
         lifespan=[background],
@@ -91,7 +100,8 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
         openapi_config=OpenAPIConfig(
             title="Tidings",
             version=version("tidings"),
-            path="/api/v1",
+            # Litestar's own router answers every unknown path below it with HTML, so it stays out of /api/v1.
+            openapi_router=Router("/schema", route_handlers=[], include_in_schema=False, opt={"public": True}),
             render_plugins=[JsonRenderPlugin()],
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             security=[{"key": []}],

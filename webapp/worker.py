@@ -3,6 +3,9 @@
 from datetime import timedelta
 
 from webapp.accounts import sign_in
+from webapp.audience import invitations
+from webapp.broadcasts import publishing
+from webapp.delivery import fan_out, tallies
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
 from webapp.jobs.kinds import Batches, Kind, Task
@@ -24,7 +27,10 @@ def _schedule_tidy(tx: Tx) -> None:
 
 KINDS: dict[str, Kind] = {
     TIDY: Batches(_tidy),
+    publishing.FAN_OUT: Batches(fan_out.step),
+    tallies.RECOUNT: Task(tallies.recount),
     sign_in.SEND_LINK: Task(sign_in.send_link),
+    invitations.SEND: Task(invitations.send),
 }
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import delete, get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 from pydantic import BeforeValidator, Field
 
 from webapp.accounts import keys
@@ -32,7 +32,7 @@ class KeyOut(KeyFacts):
 
 
 @post("/keys", sync_to_thread=True, tags=TAGS)
-def create_key(db: Db, actor: Caller, data: keys.NewKey) -> IssuedKey:
+def create_key(db: Db, actor: Caller, data: JSONBody[keys.NewKey]) -> IssuedKey:
     """Make a key. It cannot have a scope that the calling key, or its owner's roles, lack."""
     with db.write() as tx:
         key, secret = keys.issue(tx, actor, data)

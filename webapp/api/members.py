@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import delete, get, post
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 from pydantic import Field
 
 from webapp.accounts.models import MemberStatus, Role
@@ -49,7 +49,7 @@ class MemberOut(Output):
     sync_to_thread=True,
     tags=TAGS,
 )
-def add_members(db: Db, actor: Caller, slug: FromPath[str], data: members.NewMembers) -> MembersAdded:
+def add_members(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[members.NewMembers]) -> MembersAdded:
     """Add or update up to 20,000 people, all or none. Needs the scope `admin`.
 
     People whom the operator adds, or whose domain the operator gave to the org, join at once. Others are invited.

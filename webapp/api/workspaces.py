@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import get, patch, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from webapp.accounts import workspaces
 from webapp.accounts.access import Can, workspace_for
@@ -36,7 +36,7 @@ class OwnWorkspace(WorkspaceOut):
 
 
 @post("/workspaces", sync_to_thread=True, tags=TAGS)
-def create_workspace(db: Db, actor: Caller, data: workspaces.NewWorkspace) -> WorkspaceOut:
+def create_workspace(db: Db, actor: Caller, data: JSONBody[workspaces.NewWorkspace]) -> WorkspaceOut:
     """Make a workspace. An operator does not become a member by this; anyone else becomes its admin."""
     with db.write() as tx:
         return WorkspaceOut.model_validate(workspaces.create(tx, actor, data))
@@ -59,7 +59,7 @@ def get_workspace(db: Db, actor: Caller, slug: FromPath[str]) -> WorkspaceOut:
 
 
 @patch("/workspaces/{slug:str}", sync_to_thread=True, tags=TAGS)
-def update_workspace(db: Db, actor: Caller, slug: FromPath[str], data: WorkspaceChanges) -> WorkspaceOut:
+def update_workspace(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[WorkspaceChanges]) -> WorkspaceOut:
     """Change a workspace's name or description. Needs the scope `admin`."""
     with db.write() as tx:
         current = {"name": workspace_for(tx, actor, Can.MANAGE, slug).name}

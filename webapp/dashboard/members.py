@@ -1,0 +1,83 @@
+"""The member list, inviting, and what an admin does to one member."""
+
+from webapp.accounts.access import Can, role_in
+from webapp.accounts.models import Role
+from webapp.audience import groups, members, pasted, roster
+from webapp.infra.inputs import Input
+from webapp.web.rendering import plural
+from webapp.web.routing import action, came_from, page
+from webapp.web.visit import Reply, Visit
+
+
+class RoleChoice(Input):
+    role: Role
+
+
+@page("/w/{slug:str}/members")
+def member_list(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.VIEW_MEMBERS)
+    wanted = roster.Filter(
+        visit.query("q"), visit.option("status", roster.Show), visit.option("role", Role), visit.query("group")
+    )
+    return visit.render(
+        "members/list.html",
+        page=roster.page(visit.tx, visit.actor, slug, wanted, visit.page_number),
+        counts=roster.counts(visit.tx, visit.actor, slug, wanted),
+        groups=groups.with_counts(visit.tx, workspace.id),
+        roles=list(Role),
+        filtered=wanted != roster.Filter(),
+    )
+
+
+@page("/w/{slug:str}/members/invite")
+def invite_form(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
+    return visit.render("members/invite.html")
+
+
+@action("/w/{slug:str}/members/invite", form_page=invite_form)
+def invite(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    role = RoleChoice.parse(visit.values("role")).role
+    # Pasting a list of subscribers must not demote the staff who are on it.
+    entries = pasted.entries(visit.field("addresses"), None if role is Role.SUBSCRIBER else role)
+    tally = members.add(visit.tx, visit.actor, slug, members.NewMembers(members=entries, send_invitations=True))
+    kind = "warning" if tally.not_mailed or tally.left else "success"
+    return visit.redirect(f"/w/{workspace.slug}/members", _summary(tally), kind=kind)
+
+
+@action("/w/{slug:str}/members/{member_id:int}/role")
+def change_role(visit: Visit, slug: str, member_id: int) -> Reply:
+    role = RoleChoice.parse(visit.values("role")).role
+    member = members.change_role(visit.tx, visit.actor, slug, member_id, role)
+    return _back(visit, member.workspace_id, f"{member.email} now has the role {role}.")
+
+
+@action("/w/{slug:str}/members/{member_id:int}/remove")
+def remove(visit: Visit, slug: str, member_id: int) -> Reply:
+    member = members.remove(visit.tx, visit.actor, slug, member_id)
+    return _back(visit, member.workspace_id, f"{member.email} was removed.")
+
+
+@action("/w/{slug:str}/members/{member_id:int}/resend")
+def resend(visit: Visit, slug: str, member_id: int) -> Reply:
+    member = members.resend_invitation(visit.tx, visit.actor, slug, member_id)
+    return _back(visit, member.workspace_id, f"An invitation is on its way to {member.email}.")
+
+
+def _back(visit: Visit, workspace_id: int, flash: str) -> Reply:
+    """An admin who has just stepped down may no longer see the list."""
+    may_return = role_in(visit.tx, visit.actor, workspace_id) in Can.VIEW_MEMBERS.roles
+    return visit.redirect(came_from(visit) if may_return else "/", flash)
+
+
+def _summary(tally: members.Tally) -> str:
+    sentences = (
+        (tally.added - tally.invited, "Added {}."),
+        (tally.invited, "Invited {}."),
+        (tally.updated, "Updated {}."),
+        (tally.unchanged, "Already on the list: {}."),
+        (tally.left, "Skipped {} who chose to leave."),
+        (tally.not_mailed, "The daily mail limit held back the invitation for {}: resend it tomorrow."),
+    )
+    return " ".join(sentence.format(plural(count, "person", "people")) for count, sentence in sentences if count)

@@ -1,0 +1,33 @@
+"""Making a workspace, and its settings."""
+
+from webapp.accounts import workspaces
+from webapp.accounts.access import Can
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+
+
+@page("/workspaces/new")
+def new_workspace(visit: Visit) -> Reply:
+    if not workspaces.may_create(visit.tx, visit.actor):
+        visit.actor.need_operator()
+    return visit.render("workspaces/new.html")
+
+
+@action("/workspaces/new", form_page=new_workspace)
+def create_workspace(visit: Visit) -> Reply:
+    new = workspaces.NewWorkspace.parse(visit.values("name", "slug", "kind", "description"))
+    workspace = workspaces.create(visit.tx, visit.actor, new, join=visit.checked("join"))
+    return visit.redirect(f"/w/{workspace.slug}/broadcasts", f"{workspace.name} is ready.")
+
+
+@page("/w/{slug:str}/settings")
+def settings(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
+    return visit.render("workspaces/settings.html")
+
+
+@action("/w/{slug:str}/settings", form_page=settings)
+def save_settings(visit: Visit, slug: str) -> Reply:
+    profile = workspaces.Profile.parse(visit.values("name", "description"))
+    workspace = workspaces.update(visit.tx, visit.actor, slug, profile)
+    return visit.redirect(f"/w/{workspace.slug}/settings", "Settings saved.")
