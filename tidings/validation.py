@@ -29,6 +29,8 @@ def flat_schema(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema()
     properties = {}
     for name, field in schema["properties"].items():
-        plain = next((option for option in field.pop("anyOf", ()) if option.get("type") != "null"), {})
-        properties[name] = {k: v for k, v in (plain | field).items() if k != "title" and v is not None}
+        plain = field | next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), {})
+        if "$ref" in plain:
+            plain = schema["$defs"][plain["$ref"].rpartition("/")[2]] | plain
+        properties[name] = {k: v for k, v in plain.items() if k not in ("title", "anyOf", "$ref") and v is not None}
     return {"type": "object", "properties": properties, "required": schema.get("required", [])}

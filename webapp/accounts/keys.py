@@ -91,8 +91,8 @@ def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
         raise Forbidden("scope_exceeded", f"No role of {owner.email} allows the scope “{min(beyond)}”.", field="scopes")
     if tx.count(select(keys.c.id).filter_by(person_id=owner.id, revoked_at=None)) >= MAX_KEYS:
         raise Conflict("too_many_keys", f"A person can hold {MAX_KEYS} keys. Revoke one first.")
-    key = Key(label=new.label, scopes=" ".join(sorted(set(new.scopes))), workspace_id=workspace_id, silent=new.silent)
-    return _store(tx, actor, owner, key)
+    scopes = " ".join(sorted(set(new.scopes)))
+    return _store(tx, actor, owner, label=new.label, scopes=scopes, workspace_id=workspace_id, silent=new.silent)
 
 
 def workspace_for_key(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int | None:
@@ -112,14 +112,13 @@ def issue_operator_key(tx: Tx, email: str) -> str:
     """For the command line alone: whoever can run it already holds the database."""
     owner = person_for(tx, email)
     owner.is_operator = True
-    key = Key(label="Operator key", scopes=" ".join(Scope), is_operator=True)
-    return _store(tx, Actor.signed_in(owner), owner, key)[1]
+    return _store(tx, Actor.signed_in(owner), owner, label="Operator key", scopes=" ".join(Scope), is_operator=True)[1]
 
 
-def _store(tx: Tx, actor: Actor, owner: Person, key: Key) -> tuple[Key, str]:
+def _store(tx: Tx, actor: Actor, owner: Person, **fields: Any) -> tuple[Key, str]:
     secret = new_secret(PREFIX)
-    key.sqlmodel_update({"person_id": owner.id, "secret_hash": sha256(secret), "created_at": tx.now})
-    _audit(tx, actor, tx.insert(key), "key.created")
+    key = tx.insert(Key(person_id=owner.id, secret_hash=sha256(secret), created_at=tx.now, **fields))
+    _audit(tx, actor, key, "key.created")
     return key, secret
 
 

@@ -4,16 +4,10 @@ from enum import StrEnum
 from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
+from tidings.broadcast_type import BroadcastType
 from webapp.infra.tables import choice, serial, table_of
 
 EVERYONE = 0
-
-
-class BroadcastType(StrEnum):
-    ANNOUNCEMENT = "announcement"
-    CONTENT = "content"
-    ACTION_REQUIRED = "action_required"
-    COMPLIANCE = "compliance"
 
 
 class State(StrEnum):

@@ -32,7 +32,7 @@ def connect(url: URL) -> Engine:
     """The driver begins no transaction by itself: `Database.write` does, so a read costs no round trips for one."""
     common = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
     if url.get_backend_name() == "postgresql":
-        return create_engine(url, pool_size=8, max_overflow=12, connect_args={"connect_timeout": 5}, **common)
+        return create_engine(url, pool_size=8, max_overflow=56, connect_args={"connect_timeout": 5}, **common)
     engine = create_engine(url, pool_size=8, max_overflow=-1, connect_args={"timeout": WRITE_WAIT_SECONDS}, **common)
     event.listen(engine, "connect", _configure_sqlite)
     return engine

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Enum, Integer, Table, func, inspect
+from sqlalchemy import BigInteger, ColumnElement, Enum, Integer, Table, func, inspect, literal_column
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -34,6 +34,11 @@ def choice(options: type[StrEnum], **field: Any) -> Any:
     """An enum stored as plain text, so that a new value needs no migration."""
     kind: Any = Enum(options, native_enum=False, length=32, values_callable=lambda members: [m.value for m in members])
     return Field(sa_type=kind, **field)
+
+
+def constant(value: StrEnum) -> ColumnElement[str]:
+    """One of our own enum values written into the SQL, so that a prebuilt statement has nothing to bind for it."""
+    return literal_column(f"'{value}'")
 
 
 def count_where(*conditions: Any) -> ColumnElement[int]:

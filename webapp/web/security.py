@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from litestar.enums import ScopeType
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -36,7 +37,7 @@ def secured(app: ASGIApp, settings: Settings, *, loopback_only: bool) -> ASGIApp
         defaults[b"strict-transport-security"] = b"max-age=31536000"
 
     async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != ScopeType.HTTP:
             return await app(scope, receive, send)
 
         async def send_secured(message: Message) -> None:

@@ -1,0 +1,88 @@
+"""Publishing broadcasts and reading their figures."""
+
+from datetime import datetime
+from typing import Annotated
+
+from litestar import get, post
+from litestar.params import FromPath, HeaderParameter
+from pydantic import Field
+
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts.access import Can, workspace_for
+from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
+from webapp.audience import groups
+from webapp.broadcasts import lookup, publishing
+from webapp.broadcasts.models import Broadcast, State
+from webapp.delivery import figures, replies
+from webapp.infra.db import Tx
+from webapp.infra.paging import paginate
+
+IdempotencyKey = Annotated[str | None, HeaderParameter(name="Idempotency-Key", max_length=255)]
+
+
+class BroadcastSummary(Output):
+    id: str
+    state: State = Field(description="`live` once every delivery is made. It stays so after `expires_at`.")
+    type: BroadcastType
+    body: str
+    link: str | None
+    version: int
+    send_at: datetime
+    expires_at: datetime
+
+
+class BroadcastDetail(BroadcastSummary):
+    dismissable: bool
+    groups: list[str]
+    stats: figures.Stats
+
+
+class ReplyOut(Output):
+    id: str
+    email: str
+    name: str
+    text: str
+    created_at: datetime
+
+
+def detail(tx: Tx, broadcast: Broadcast) -> BroadcastDetail:
+    return BroadcastDetail(
+        **broadcast.model_dump(),
+        dismissable=not broadcast.mandatory,
+        groups=groups.names_of(tx, broadcast.group_ids),
+        stats=figures.stats(tx, broadcast),
+    )
+
+
+@post("/workspaces/{slug:str}/broadcasts", status_code=202, sync_to_thread=True, tags=["Broadcasts"])
+def publish_broadcast(
+    db: Db, actor: Caller, slug: FromPath[str], data: publishing.NewBroadcast, idempotency_key: IdempotencyKey = None
+) -> BroadcastSummary:
+    """Publish a broadcast. A repeat with the same Idempotency-Key returns the first. 429 past the sender's limit."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(publishing.publish(tx, actor, slug, data, idempotency_key))
+
+
+@get("/workspaces/{slug:str}/broadcasts", sync_to_thread=True, tags=["Broadcasts"])
+def list_broadcasts(db: Db, actor: Caller, slug: FromPath[str], page: PageNumber = 1) -> Listing[BroadcastSummary]:
+    """A workspace's broadcasts, newest first."""
+    with db.read() as tx:
+        query = lookup.published(workspace_for(tx, actor, Can.VIEW, slug))
+        return Listing[BroadcastSummary].model_validate(paginate(tx, query, page, PAGE_SIZE))
+
+
+@get("/broadcasts/{id:str}", sync_to_thread=True, tags=["Broadcasts"])
+def get_broadcast(db: Db, actor: Caller, id: FromPath[str]) -> BroadcastDetail:
+    """One broadcast, with the figures of its current version."""
+    with db.read() as tx:
+        return detail(tx, lookup.get(tx, actor, id)[0])
+
+
+@get("/broadcasts/{id:str}/replies", sync_to_thread=True, tags=["Broadcasts"])
+def list_replies(db: Db, actor: Caller, id: FromPath[str], page: PageNumber = 1) -> Listing[ReplyOut]:
+    """Replies to a broadcast, newest first."""
+    with db.read() as tx:
+        broadcast, workspace = lookup.get(tx, actor, id)
+        return Listing[ReplyOut].model_validate(
+            paginate(tx, replies.received(workspace, broadcast.id), page, PAGE_SIZE)
+        )

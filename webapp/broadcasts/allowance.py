@@ -1,0 +1,37 @@
+"""A sender's daily limit, applied to what the workspace has sent."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+
+from webapp.accounts.models import Workspace, WorkspaceKind
+from webapp.broadcasts import rules
+from webapp.broadcasts.models import Origin, broadcasts
+from webapp.infra.clock import DAY, spell
+from webapp.infra.db import Tx
+from webapp.infra.errors import TooMany
+
+
+def daily_sends(tx: Tx, workspace: Workspace) -> int:
+    return tx.settings.org_daily_sends if workspace.kind is WorkspaceKind.ORG else tx.settings.expert_daily_sends
+
+
+def sends_left(tx: Tx, workspace: Workspace, at: datetime) -> int:
+    return rules.sends_left(_sends(tx, workspace, at), at, daily_sends(tx, workspace))
+
+
+def require_room(tx: Tx, workspace: Workspace, at: datetime) -> None:
+    """The caller holds the workspace's lock, so two senders cannot both take the last place."""
+    limit = daily_sends(tx, workspace)
+    possible = rules.next_send(_sends(tx, workspace, at), at, limit)
+    if possible > at:
+        raise TooMany(
+            "send_limit",
+            f"{workspace.name} can send {limit} broadcasts in 24 hours. The next is possible at {spell(possible)}.",
+            retry_after=possible - tx.now,
+        )
+
+
+def _sends(tx: Tx, workspace: Workspace, around: datetime) -> list[datetime]:
+    published = (broadcasts.c.workspace_id == workspace.id, broadcasts.c.origin == Origin.PUBLISHED)
+    return list(tx.run(select(broadcasts.c.send_at).where(*published, broadcasts.c.send_at > around - DAY)).scalars())

@@ -1,0 +1,40 @@
+"""Finding broadcasts, for those who may see them."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, select
+
+from tidings.broadcast_type import BroadcastType
+from tidings.text import one_line
+from webapp.accounts.access import Actor, Can, require
+from webapp.accounts.models import ACTIVE, Workspace, members
+from webapp.audience import groups
+from webapp.broadcasts.models import Broadcast, Origin, broadcasts
+from webapp.infra.db import Tx
+
+
+def get(tx: Tx, actor: Actor, broadcast_id: str, can: Can = Can.VIEW) -> tuple[Broadcast, Workspace]:
+    broadcast = tx.get(Broadcast, one_line(broadcast_id))
+    workspace = require(tx, actor, can, broadcast.workspace_id if broadcast else None, "broadcast")
+    assert broadcast is not None
+    return broadcast, workspace
+
+
+def published(workspace: Workspace, search: str = "", type_: BroadcastType | None = None) -> Select[*tuple[Any, ...]]:
+    """Newest first."""
+    query = select(broadcasts).filter_by(workspace_id=workspace.id, origin=Origin.PUBLISHED)
+    if search:
+        query = query.where(broadcasts.c.body.icontains(search, autoescape=True) | (broadcasts.c.id == search))
+    if type_:
+        query = query.filter_by(type=type_)
+    return query.order_by(broadcasts.c.send_at.desc())
+
+
+def in_audience(broadcast: Broadcast) -> list[ColumnElement[bool]]:
+    """Conditions on `members`: every active member whatever their role, or those in any of its groups."""
+    conditions = [members.c.workspace_id == broadcast.workspace_id, members.c.status.in_(ACTIVE)]
+    if broadcast.recipient_id:
+        conditions.append(members.c.id == broadcast.recipient_id)
+    if broadcast.group_ids:
+        conditions.append(groups.in_any(broadcast.group_ids))
+    return conditions

@@ -1,0 +1,97 @@
+"""Turning what a sender wrote into a broadcast on its way."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, membership, workspace_for
+from webapp.accounts.models import Workspace
+from webapp.audience import groups
+from webapp.broadcasts import allowance, revisions, rules
+from webapp.broadcasts.models import Broadcast, Origin, State
+from webapp.infra import throttle
+from webapp.infra.clock import DAY
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid
+from webapp.infra.inputs import Input, Moment, OptionalLink, text
+from webapp.infra.tokens import new_id, sha256
+from webapp.jobs.queue import enqueue
+
+FAN_OUT = "fan_out"
+TEST_LIFE = timedelta(hours=1)
+TESTS_PER_DAY = 100
+
+
+class NewBroadcast(Input):
+    type: BroadcastType
+    body: Annotated[str, text(rules.MAX_BODY)] = Field(description=f"Plain text, up to {rules.MAX_BODY} characters.")
+    link: OptionalLink = None
+    dismissable: bool | None = Field(None, description="False makes it mandatory: the default for compliance.")
+    groups: list[Annotated[str, text(80)]] = Field([], max_length=200, description="Without any, every member.")
+    expires_at: Moment | None = Field(None, description="By default the type decides. At most 365 days ahead.")
+
+
+def compose(tx: Tx, actor: Actor, workspace: Workspace, new: NewBroadcast, origin: Origin) -> Broadcast:
+    """The broadcast as it would go out, checked but not stored."""
+    return Broadcast(
+        id=_unused_id(tx),
+        workspace_id=workspace.id,
+        author_email=actor.email,
+        origin=origin,
+        state=State.SENDING,
+        type=new.type,
+        mandatory=rules.is_mandatory(workspace.kind, new.type, new.dismissable),
+        body=new.body,
+        link=new.link,
+        group_ids=groups.resolve(tx, workspace.id, new.groups),
+        created_at=tx.now,
+        send_at=tx.now,
+        expires_at=rules.expiry(new.type, tx.now, new.expires_at),
+    )
+
+
+def publish(tx: Tx, actor: Actor, slug: str, new: NewBroadcast, idempotency_key: str | None = None) -> Broadcast:
+    """Returns at once; a job makes the deliveries. A repeat under the same key returns the first broadcast."""
+    workspace = workspace_for(tx, actor, Can.SEND, slug)
+    tx.lock(workspace)
+    key, request_hash = idempotency_key and sha256(idempotency_key), sha256(new.model_dump_json(exclude_defaults=True))
+    if key and (earlier := tx.find(Broadcast, workspace_id=workspace.id, idempotency_key=key)):
+        if earlier.request_hash != request_hash:
+            raise Conflict("idempotency_key_reused", "This idempotency key was already used for another broadcast.")
+        return earlier
+    broadcast = compose(tx, actor, workspace, new, Origin.PUBLISHED)
+    allowance.require_room(tx, workspace, broadcast.send_at)
+    broadcast.idempotency_key, broadcast.request_hash = key or None, request_hash
+    release(tx, broadcast)
+    audit.record(tx, actor, workspace.id, "broadcast.published", broadcast.id, type=broadcast.type)
+    return broadcast
+
+
+def send_test(tx: Tx, actor: Actor, slug: str, new: NewBroadcast) -> Broadcast:
+    """To the author alone, for an hour. It costs no send."""
+    workspace = workspace_for(tx, actor, Can.SEND, slug)
+    member = membership(tx, actor.person_id, workspace.id)
+    if member is None:
+        raise Invalid("not_a_member", f"A test goes to you as a member. Add yourself to {workspace.name} first.")
+    throttle.spend(tx, f"tests:{actor.person_id}", limit=TESTS_PER_DAY, per=DAY, what="tests in a day")
+    broadcast = compose(tx, actor, workspace, new, Origin.TEST)
+    broadcast.recipient_id, broadcast.group_ids, broadcast.expires_at = member.id, [], tx.now + TEST_LIFE
+    release(tx, broadcast)
+    return broadcast
+
+
+def release(tx: Tx, broadcast: Broadcast) -> None:
+    """Put the current version's wording on record and start its fan-out."""
+    broadcast.state = State.SENDING
+    revisions.record(tx, tx.insert(broadcast), broadcast.author_email)
+    enqueue(tx, FAN_OUT, {"broadcast_id": broadcast.id, "version": broadcast.version, "after": 0})
+
+
+def _unused_id(tx: Tx) -> str:
+    """Short, because people read it out, and so it has to be checked."""
+    while tx.get(Broadcast, candidate := new_id(8)):
+        pass
+    return candidate

@@ -1,0 +1,28 @@
+"""The record of every wording that a broadcast has had."""
+
+from sqlalchemy import select
+
+from webapp.broadcasts.models import Broadcast, Revision, revisions
+from webapp.infra.db import Tx
+from webapp.infra.tokens import sha256
+
+
+def record(tx: Tx, broadcast: Broadcast, author_email: str) -> Revision:
+    earlier = tx.count(select(revisions.c.id).filter_by(broadcast_id=broadcast.id, version=broadcast.version))
+    return tx.insert(
+        Revision(
+            broadcast_id=broadcast.id,
+            version=broadcast.version,
+            correction=earlier,
+            body=broadcast.body,
+            link=broadcast.link,
+            text_hash=sha256(broadcast.body),
+            author_email=author_email,
+            created_at=tx.now,
+        )
+    )
+
+
+def history(tx: Tx, broadcast: Broadcast) -> list[Revision]:
+    """Oldest first."""
+    return tx.find_all(Revision, broadcast_id=broadcast.id, order_by=revisions.c.id)

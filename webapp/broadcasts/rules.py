@@ -1,0 +1,56 @@
+"""What may be sent, for how long, and how often. Pure: takes facts and the time."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts.models import WorkspaceKind
+from webapp.infra.clock import DAY
+from webapp.infra.errors import Invalid
+
+MAX_BODY = 500
+MAX_LIFE = timedelta(days=365)
+DEFAULT_LIFE = {
+    BroadcastType.ANNOUNCEMENT: timedelta(days=3),
+    BroadcastType.CONTENT: timedelta(days=7),
+    BroadcastType.ACTION_REQUIRED: timedelta(days=30),
+    BroadcastType.COMPLIANCE: timedelta(days=30),
+}
+
+
+def types_for(kind: WorkspaceKind) -> list[BroadcastType]:
+    return [type_ for type_ in BroadcastType if kind is WorkspaceKind.ORG or type_ is not BroadcastType.COMPLIANCE]
+
+
+def is_mandatory(kind: WorkspaceKind, type_: BroadcastType, dismissable: bool | None) -> bool:
+    if type_ not in types_for(kind):
+        raise Invalid("compliance_needs_org", "Only an org can send a compliance broadcast.", field="type")
+    if type_ is BroadcastType.COMPLIANCE:
+        return not dismissable
+    if dismissable is False:
+        raise Invalid(
+            "mandatory_needs_compliance", "Only a compliance broadcast can be mandatory.", field="dismissable"
+        )
+    return False
+
+
+def expiry(type_: BroadcastType, starts: datetime, chosen: datetime | None) -> datetime:
+    if chosen is None:
+        return starts + DEFAULT_LIFE[type_]
+    if chosen <= starts:
+        raise Invalid("expiry_in_past", "The expiry must come after the broadcast goes out.", field="expires_at")
+    if chosen > starts + MAX_LIFE:
+        raise Invalid("expiry_too_late", f"A broadcast can live for {MAX_LIFE.days} days at most.", field="expires_at")
+    return chosen
+
+
+def sends_left(sends: Sequence[datetime], at: datetime, limit: int) -> int:
+    """The room in the fullest 24 hours that hold `at`. `sends` may lie on both sides of it."""
+    ends = [at, *(send for send in sends if at < send < at + DAY)]
+    return max(0, limit - max(sum(end - DAY < send <= end for send in sends) for end in ends))
+
+
+def next_send(sends: Sequence[datetime], wanted: datetime, limit: int) -> datetime:
+    """The first moment from `wanted` on at which one more send keeps within the limit."""
+    openings = [wanted, *sorted(send + DAY for send in sends if send + DAY > wanted)]
+    return next(moment for moment in openings if sends_left(sends, moment, limit))

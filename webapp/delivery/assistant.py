@@ -1,0 +1,125 @@
+"""What the three inbox tools do and say."""
+
+from contextlib import suppress
+from typing import TypeVar
+
+from tidings.inbox_tools import AcknowledgeMessage, CheckMessages, ManageMessages
+from tidings.results import RESULT_BYTES, text_size
+from tidings.text import escaped
+from webapp.accounts.access import Actor
+from webapp.audience import preferences
+from webapp.delivery import engagement, inbox, wording
+from webapp.delivery.models import Method
+from webapp.delivery.queries import Message, d
+from webapp.infra.clock import spell
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Invalid, Unavailable
+
+Value = TypeVar("Value")
+PAGE_MESSAGES = 10
+PAGE_BYTES = RESULT_BYTES - 600  # The rest is for the heading and the envelope.
+MANDATORY_EXCEPTED = "Mandatory notices still arrive: a mute does not end them, an acknowledgment does."
+
+
+def check_messages(db: Database, actor: Actor, client: str, asked: CheckMessages) -> str:
+    if actor.silent:
+        return "This key is silent, so it receives no messages."
+    with db.read() as tx:
+        messages = tx.run(inbox.live(tx, actor).add_columns(d.reached_at)).all()
+        pages = _pages([(m, wording.paragraph(tx, m, m.sender, m.member_id)) for m in messages])
+    if not pages:
+        return "You have no messages."
+    if asked.page > len(pages):
+        raise Invalid("invalid_input", f"The last page is {len(pages)}.", field="page")
+    listed = pages[asked.page - 1]
+    _note_reach(db, [message for message, _ in listed if message.reached_at is None], client)
+    heading = f"You have {len(messages)} message{'s' * (len(messages) > 1)}."
+    if len(pages) > 1:
+        heading += f" This is page {asked.page} of {len(pages)}; check_messages takes a page number."
+    return "\n\n".join([heading, *(paragraph for _, paragraph in listed)])
+
+
+def _pages(worded: list[tuple[Message, str]]) -> list[list[tuple[Message, str]]]:
+    pages: list[list[tuple[Message, str]]] = []
+    room = 0
+    for message, paragraph in worded:
+        size = text_size(paragraph + "\n\n")
+        if size > room or len(pages[-1]) == PAGE_MESSAGES:
+            pages.append([])
+            room = PAGE_BYTES
+        pages[-1].append((message, paragraph))
+        room -= size
+    return pages
+
+
+def _note_reach(db: Database, messages: list[Message], client: str) -> None:
+    """The person asked, so they get their list even when this cannot be written. The next listing records it."""
+    if messages:
+        with suppress(Unavailable), db.write(wait=1) as tx:
+            for message in sorted(messages, key=lambda message: message.id):
+                engagement.note(tx, engagement.locked(tx, message.id, message.version, message.member_id), client)
+
+
+def acknowledge_message(db: Database, actor: Actor, client: str, asked: AcknowledgeMessage) -> str:
+    with db.write() as tx:
+        record = inbox.acknowledge(tx, actor, asked.message_id, Method.ASSISTANT, client)
+    return f"Message {record.broadcast_id} was acknowledged on {spell(record.at)} (method: {record.method})."
+
+
+def manage_messages(db: Database, actor: Actor, client: str, asked: ManageMessages) -> str:
+    with db.read() if asked.action == "show" else db.write() as tx:
+        return _manage(tx, actor, client, asked)
+
+
+def _manage(tx: Tx, actor: Actor, client: str, asked: ManageMessages) -> str:
+    def given(name: str, value: Value | None) -> Value:
+        if value is None:
+            raise Invalid("invalid_input", f"This is required for {asked.action}.", field=name)
+        return value
+
+    def muting(what: str) -> str:
+        return f"Muted {what}. {MANDATORY_EXCEPTED}" if muted else f"Unmuted {what}."
+
+    muted = asked.action.startswith("mute")
+    match asked.action:
+        case "show":
+            return _describe(preferences.current(tx, actor))
+        case "dismiss":
+            inbox.dismiss(tx, actor, given("message_id", asked.message_id), client)
+            return "Dismissed. It will not be shown again."
+        case "restore":
+            inbox.restore(tx, actor, given("message_id", asked.message_id), client)
+            return "The message is no longer dismissed."
+        case "reply":
+            words = inbox.ReplyText.parse({"text": given("text", asked.text)})
+            inbox.reply(tx, actor, given("message_id", asked.message_id), words, client)
+            return "Your reply was passed to the sender, with your name and address."
+        case "mute_sender" | "unmute_sender":
+            return muting(escaped(preferences.mute_sender(tx, actor, given("sender", asked.sender), muted).name))
+        case "mute_type" | "unmute_type":
+            preferences.mute_type(tx, actor, given("type", asked.type), muted)
+            return muting(f"{asked.type} messages")
+        case "mute_all" | "unmute_all":
+            preferences.mute_all(tx, actor, muted)
+            return muting("all messages" if muted else "all messages, except senders and types muted one by one")
+        case "snooze":
+            until = preferences.snooze(tx, actor, given("hours", asked.hours))
+            return f"Snoozed until {spell(until)}." if until else "The snooze has ended."
+
+
+def _describe(current: preferences.Preferences) -> str:
+    def senders(muted: bool) -> str:
+        found = [s for s in current.senders if (s.id in current.muted_sender_ids) == muted]
+        more = f" and {len(found) - 15} more" if len(found) > 15 else ""
+        return (", ".join(f"{escaped(s.name)[:40]} ({s.slug})" for s in found[:15]) or "none") + more
+
+    return "\n".join(
+        [
+            f"Senders: {senders(muted=False)}.",
+            f"Muted senders: {senders(muted=True)}.",
+            f"Muted types: {', '.join(sorted(current.muted_types)) or 'none'}.",
+            f"Everything muted: {'yes' if current.all_muted else 'no'}.",
+            f"Snoozed: {'until ' + spell(current.snoozed_until) if current.snoozed_until else 'no'}.",
+            f"Daily cap: {current.daily_cap} different messages in 24 hours.",
+        ]
+    )

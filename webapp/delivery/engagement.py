@@ -1,0 +1,74 @@
+"""Recording what a person did with a delivery, however they came to it. Callers have checked who is asking."""
+
+from typing import Any
+
+from webapp.broadcasts import revisions
+from webapp.broadcasts.models import DELIVERABLE, Broadcast
+from webapp.delivery import tallies, wording
+from webapp.delivery.models import Acknowledgment, Delivery, Method, Reply
+from webapp.infra import throttle
+from webapp.infra.clock import DAY
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, NotFound
+
+WEB = "Web"
+REPLIES_PER_DAY = 30
+
+
+def locked(tx: Tx, broadcast_id: str, version: int, member_id: int) -> Delivery:
+    delivery = tx.get(Delivery, (broadcast_id, version, member_id), with_for_update={"key_share": True})
+    if delivery is None:
+        raise NotFound("message")
+    return delivery
+
+
+def note(tx: Tx, delivery: Delivery, client: str) -> None:
+    """Whoever lists or acts on a message has been reached by it."""
+    if delivery.reached_at is None:
+        delivery.reached_at, delivery.client = tx.now, client
+    tallies.recount_soon(tx, [delivery.broadcast_id])
+
+
+def behind_link(tx: Tx, token: str) -> tuple[Broadcast, int]:
+    """The broadcast and member that a tracked link was made for."""
+    parts = tx.vault.verify(wording.LINK, token)
+    broadcast = tx.get(Broadcast, parts[0]) if parts else None
+    if not parts or broadcast is None or broadcast.state not in DELIVERABLE or not broadcast.link:
+        raise NotFound("link")
+    return broadcast, int(parts[1])
+
+
+def click(tx: Tx, broadcast: Broadcast, member_id: int) -> None:
+    delivery = tx.get(Delivery, (broadcast.id, broadcast.version, member_id))
+    if delivery and delivery.clicked_at is None:
+        delivery.clicked_at = tx.now
+        note(tx, delivery, WEB)
+
+
+def reply(tx: Tx, delivery: Delivery, text: str, client: str) -> None:
+    throttle.spend(tx, f"replies:{delivery.member_id}", limit=REPLIES_PER_DAY, per=DAY, what="replies in a day")
+    tx.add(Reply(broadcast_id=delivery.broadcast_id, member_id=delivery.member_id, text=text, created_at=tx.now))
+    delivery.replied_at = delivery.replied_at or tx.now
+    note(tx, delivery, client)
+
+
+def require_current(broadcast: Broadcast, seen_version: int) -> None:
+    if seen_version != broadcast.version:
+        raise Conflict(
+            "newer_version",
+            "This notice has changed since you saw it. Read the new version, in your inbox or with check_messages, "
+            "and acknowledge that.",
+        )
+
+
+def acknowledge(
+    tx: Tx, broadcast: Broadcast, delivery: Delivery, method: Method, client: str, **evidence: Any
+) -> Acknowledgment:
+    """The first acknowledgment of a version stands; a repeat returns it."""
+    which: dict[str, Any] = {"broadcast_id": broadcast.id, "version": delivery.version, "member_id": delivery.member_id}
+    if earlier := tx.find(Acknowledgment, **which):
+        return earlier
+    delivery.acknowledged_at = tx.now
+    note(tx, delivery, client)
+    wording_seen = revisions.history(tx, broadcast)[-1]
+    return tx.insert(Acknowledgment(**which, revision_id=wording_seen.id, method=method, at=tx.now, **evidence))

@@ -1,0 +1,38 @@
+"""The job that gives each member of a broadcast's audience one delivery."""
+
+from sqlalchemy import ColumnElement, literal, select
+
+from webapp.accounts.models import members
+from webapp.broadcasts.lookup import in_audience
+from webapp.broadcasts.models import Broadcast, State
+from webapp.delivery import tallies
+from webapp.delivery.models import deliveries
+from webapp.infra.db import Tx
+from webapp.jobs.queue import Payload
+
+BATCH = 500
+
+
+def step(tx: Tx, payload: Payload) -> Payload | None:
+    """One batch. The runner commits the returned cursor with it."""
+    broadcast = tx.get_one(Broadcast, payload["broadcast_id"], with_for_update={"key_share": True})
+    if broadcast.state is not State.SENDING or broadcast.version != payload["version"]:
+        return None
+    rest = members.c.id > payload["after"]
+    remaining = select(members.c.id).where(*in_audience(broadcast), rest).order_by(members.c.id)
+    last = tx.run(remaining.offset(BATCH - 1).limit(1)).scalar()
+    if last is not None:
+        add_deliveries(tx, broadcast, rest & (members.c.id <= last))
+        return payload | {"after": last}
+    add_deliveries(tx, broadcast, rest)
+    broadcast.state = State.LIVE
+    tallies.recount_soon(tx, [broadcast.id])
+    return None
+
+
+def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool]) -> None:
+    """For those members in the audience who have none yet."""
+    same = {"broadcast_id": broadcast.id, "version": broadcast.version, "created_at": tx.now}
+    rows = select(members.c.id, *(literal(value, deliveries.c[name].type) for name, value in same.items()))
+    insert = tx.upsert(deliveries).from_select(["member_id", *same], rows.where(*in_audience(broadcast), among))
+    tx.run(insert.on_conflict_do_nothing())

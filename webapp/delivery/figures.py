@@ -1,0 +1,107 @@
+"""A broadcast's figures, counted from its deliveries. People are counted once, and showings apart."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import case, exists, false, func, literal_column, select
+
+from webapp.accounts.models import MemberStatus, keys, members, people
+from webapp.audience.preferences import is_muted
+from webapp.broadcasts.lookup import in_audience
+from webapp.broadcasts.models import Broadcast
+from webapp.delivery.models import deliveries
+from webapp.delivery.queries import ENGAGED, d, of_version
+from webapp.infra.db import Tx
+from webapp.infra.tables import count_where, epoch
+
+CHART_POINTS = 60
+_CHART_STEPS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 7 * 86400)
+
+
+@dataclass(frozen=True)
+class Stats:
+    audience: int
+    reached: int
+    showings: int
+    engaged: int
+    clicked: int
+    replied: int
+    dismissed: int
+    auto_dismissed: int
+    acknowledged: int
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Whom a broadcast would be for, before it is sent."""
+
+    audience: int
+    not_joined: int
+    muted: int
+
+    @property
+    def reachable(self) -> int:
+        return self.audience - self.not_joined - self.muted
+
+
+def stats(tx: Tx, broadcast: Broadcast) -> Stats:
+    counts = select(
+        func.count(),
+        func.count(d.reached_at),
+        func.coalesce(func.sum(d.showings), 0),
+        count_where(ENGAGED),
+        func.count(d.clicked_at),
+        func.count(d.replied_at),
+        func.count(d.dismissed_at),
+        count_where(d.auto_dismissed_at.is_not(None), ~ENGAGED),
+        func.count(d.acknowledged_at),
+    )
+    return Stats(*tx.run(counts.where(of_version(broadcast))).one())
+
+
+def forecast(tx: Tx, broadcast: Broadcast) -> Forecast:
+    joined = members.c.status == MemberStatus.JOINED
+    muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)
+    counts = select(func.count(), count_where(~joined), count_where(joined, muted)).select_from(members)
+    return Forecast(*tx.run(counts.where(*in_audience(broadcast))).one())
+
+
+def reach_by_client(tx: Tx, broadcast: Broadcast) -> list[tuple[str, int]]:
+    reached = select(d.client, func.count()).where(of_version(broadcast), d.reached_at.is_not(None))
+    return [(name, count) for name, count in tx.run(reached.group_by(d.client).order_by(func.count().desc(), d.client))]
+
+
+def reach_over_time(tx: Tx, broadcast: Broadcast) -> list[tuple[datetime, int]]:
+    """People reached so far, in even steps from when it was sent."""
+    start = int(broadcast.send_at.timestamp())
+    span = max(0, int(min(tx.now, broadcast.expires_at).timestamp()) - start)
+    step = next((step for step in _CHART_STEPS if span / step < CHART_POINTS), _CHART_STEPS[-1])
+    bucket = ((epoch(d.reached_at) - start) // step).label("bucket")
+    reached = select(bucket, func.count()).where(of_version(broadcast), d.reached_at.is_not(None))
+    counts = list(tx.run(reached.group_by(literal_column("bucket"))))
+    last = span // step + 1
+    # Whoever came to it after it expired is counted in the last step.
+    return [
+        (
+            datetime.fromtimestamp(start + end * step, UTC),
+            sum(n for at, n in counts if end > 0 and min(at, last - 1) < end),
+        )
+        for end in range(last + 1)
+    ]
+
+
+def why_unreached(tx: Tx, broadcast: Broadcast) -> dict[str, int]:
+    """Each person not yet reached, under the first reason that holds now."""
+    receiving = (keys.c.person_id == members.c.person_id, keys.c.revoked_at.is_(None), ~keys.c.silent)
+    muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)
+    snoozed = exists().where(people.c.id == members.c.person_id, people.c.snoozed_until > tx.now)
+    reasons = {
+        "not_joined": members.c.status != MemberStatus.JOINED,
+        "no_key": ~exists().where(*receiving),
+        "muted": muted | snoozed,
+        "no_call": ~exists().where(*receiving, keys.c.last_used_at > d.created_at),
+    }
+    reason = case(*((holds, name) for name, holds in reasons.items()), else_="capped").label("reason")
+    unreached = select(reason, func.count()).select_from(deliveries.join(members))
+    counted = tx.run(unreached.where(of_version(broadcast), d.reached_at.is_(None)).group_by(literal_column("reason")))
+    return dict.fromkeys([*reasons, "capped"], 0) | {row[0]: row[1] for row in counted}

@@ -1,0 +1,91 @@
+"""A person's messages, and what they can do with one."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from sqlalchemy import Select
+
+from tidings.text import one_line
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Scope
+from webapp.broadcasts.models import Broadcast, broadcasts
+from webapp.delivery import engagement
+from webapp.delivery.models import Acknowledgment, Delivery, Method
+from webapp.delivery.queries import MESSAGES, MUTED, UNEXPIRED, UNSETTLED, d
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.inputs import Input, text
+
+_CURRENT = UNEXPIRED & UNSETTLED & d.dismissed_at.is_(None) & ~MUTED
+# On the web, a notice that expired unacknowledged is still owed.
+_OWED = broadcasts.c.mandatory & UNSETTLED
+
+
+class Shelf(StrEnum):
+    CURRENT = "current"
+    EARLIER = "earlier"
+
+
+class ReplyText(Input):
+    text: Annotated[str, text(2000, lines=True)]
+
+
+def live(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
+    """What `check_messages` lists: mandatory first, then newest first."""
+    return (
+        _mine(tx, actor).where(_CURRENT).order_by(broadcasts.c.mandatory.desc(), d.created_at.desc(), broadcasts.c.id)
+    )
+
+
+def shelf(tx: Tx, actor: Actor, which: Shelf) -> Select[*tuple[Any, ...]]:
+    state = d["created_at", "dismissed_at", "acknowledged_at", "replied_at"]
+    query = _mine(tx, actor).add_columns(*state, MUTED.label("muted"))
+    if which is Shelf.EARLIER:
+        return query.where(~(_CURRENT | _OWED)).order_by(d.created_at.desc(), broadcasts.c.id)
+    return query.where(_CURRENT | _OWED).order_by(broadcasts.c.mandatory.desc(), d.created_at.desc(), broadcasts.c.id)
+
+
+def _mine(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
+    actor.need(Scope.READ)
+    return MESSAGES.params(person_id=actor.person_id, now=tx.now)
+
+
+def find(tx: Tx, actor: Actor, message_id: str) -> tuple[Broadcast, Delivery]:
+    message = tx.run(_mine(tx, actor).where(broadcasts.c.id == one_line(message_id).lower())).first()
+    if message is None:
+        raise NotFound("message", field="message_id")
+    return tx.get_one(Broadcast, message.id), engagement.locked(tx, message.id, message.version, message.member_id)
+
+
+def dismiss(tx: Tx, actor: Actor, message_id: str, client: str) -> None:
+    broadcast, delivery = find(tx, actor, message_id)
+    if broadcast.mandatory:
+        raise Conflict(
+            "mandatory",
+            "This notice is mandatory, so it cannot be dismissed: the sender needs an acknowledgment. "
+            "It stops once it is acknowledged, and a snooze delays it.",
+        )
+    delivery.dismissed_at = delivery.dismissed_at or tx.now
+    engagement.note(tx, delivery, client)
+
+
+def restore(tx: Tx, actor: Actor, message_id: str, client: str) -> None:
+    _, delivery = find(tx, actor, message_id)
+    if delivery.dismissed_at:
+        delivery.dismissed_at = None
+        engagement.note(tx, delivery, client)
+
+
+def reply(tx: Tx, actor: Actor, message_id: str, words: ReplyText, client: str) -> None:
+    engagement.reply(tx, find(tx, actor, message_id)[1], words.text, client)
+
+
+def acknowledge(
+    tx: Tx, actor: Actor, message_id: str, method: Method, client: str, seen_version: int | None = None
+) -> Acknowledgment:
+    """`seen_version` is the version on the person's page. An assistant gives none."""
+    broadcast, delivery = find(tx, actor, message_id)
+    if seen_version is None:
+        seen_version = broadcast.version if delivery.reached_at else 1
+    engagement.require_current(broadcast, seen_version)
+    return engagement.acknowledge(tx, broadcast, delivery, method, client, key_hash=actor.key_hash)

@@ -1,0 +1,50 @@
+"""The definitions that the tool call, the inbox and the figures share, so that they cannot disagree."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, and_, bindparam, literal_column, or_, select
+
+from webapp.accounts.models import MemberStatus, members, workspaces
+from webapp.audience.preferences import is_muted
+from webapp.broadcasts.models import DELIVERABLE, EVERYONE, Broadcast, broadcasts
+from webapp.delivery.models import deliveries
+from webapp.infra.tables import constant
+
+Message = Row[*tuple[Any, ...]]
+d = deliveries.c
+
+ENGAGED = or_(*(at.is_not(None) for at in (d.clicked_at, d.replied_at, d.dismissed_at, d.acknowledged_at)))
+UNSETTLED = d.acknowledged_at.is_(None)
+MUTED = ~broadcasts.c.mandatory & is_muted(members.c.person_id, broadcasts.c.workspace_id, broadcasts.c.type)
+UNEXPIRED = broadcasts.c.expires_at > bindparam("now")
+
+# Every message that was ever addressed to `person_id` by a workspace they are still in.
+MESSAGES = (
+    select(
+        *broadcasts.c["id", "workspace_id", "origin", "type", "mandatory", "body", "link", "version", "expires_at"],
+        workspaces.c.name.label("sender"),
+        *d["member_id", "showings", "last_shown_at"],
+    )
+    .select_from(members)
+    .join(workspaces, workspaces.c.id == members.c.workspace_id)
+    .join(
+        broadcasts,
+        and_(
+            broadcasts.c.workspace_id == members.c.workspace_id,
+            broadcasts.c.recipient_id.in_([literal_column(str(EVERYONE)), members.c.id]),
+        ),
+    )
+    .join(
+        deliveries,
+        and_(d.broadcast_id == broadcasts.c.id, d.version == broadcasts.c.version, d.member_id == members.c.id),
+    )
+    .where(
+        members.c.person_id == bindparam("person_id"),
+        members.c.status == constant(MemberStatus.JOINED),
+        broadcasts.c.state.in_([constant(state) for state in DELIVERABLE]),
+    )
+)
+
+
+def of_version(broadcast: Broadcast) -> ColumnElement[bool]:
+    return and_(d.broadcast_id == broadcast.id, d.version == broadcast.version)

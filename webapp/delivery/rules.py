@@ -1,0 +1,66 @@
+"""Which waiting messages go on a tool call. Pure: takes facts and the time."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Protocol, TypeVar
+
+from webapp.infra.clock import DAY
+
+
+class Waiting(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def mandatory(self) -> bool: ...
+    @property
+    def last_shown_at(self) -> datetime | None: ...
+    @property
+    def expires_at(self) -> datetime: ...
+
+
+Message = TypeVar("Message", bound=Waiting)
+
+
+@dataclass
+class Budget:
+    """What one call may still take."""
+
+    messages: int
+    bytes: int
+    daily_cap: int
+    shown_today: Set[str]
+
+    def take(self, message_id: str, size: int) -> bool:
+        capped = message_id not in self.shown_today and len(self.shown_today) >= self.daily_cap
+        if capped or size > self.bytes:
+            return False
+        self.messages -= 1
+        self.bytes -= size
+        self.shown_today = self.shown_today | {message_id}
+        return True
+
+
+def in_order(waiting: Iterable[Message], now: datetime, gap: timedelta) -> list[Message]:
+    """Leaves out what was shown within `gap`."""
+
+    def rank(message: Message) -> tuple[bool, float, datetime, str]:
+        last = message.last_shown_at
+        owed_today = message.mandatory and (last is None or now - last >= DAY)
+        # Never shown counts as longest unshown, which also puts it ahead of every repeat.
+        return not owed_today, last.timestamp() if last else 0, message.expires_at, message.id
+
+    return sorted((m for m in waiting if not (gap and m.last_shown_at and now - m.last_shown_at < gap)), key=rank)
+
+
+def choose(ordered: Iterable[tuple[Message, int]], budget: Budget) -> list[Message]:
+    """Takes messages, each given with its size, while the budget lasts."""
+    chosen = []
+    for message, size in ordered:
+        if budget.take(message.id, size):
+            chosen.append(message)
+        elif message.mandatory:
+            break  # Or repeats of optional messages could hold the day's places against it for ever.
+        if not budget.messages:
+            break
+    return chosen

@@ -1,0 +1,76 @@
+"""The path of every tool call: check the key, get the answer, deliver."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mcp.types import CallToolResult
+from pydantic import ValidationError
+
+from tidings.inbox_tools import INBOX_TOOLS
+from tidings.results import attach, room_in, text_result
+from tidings.text import one_line
+from webapp.accounts.access import Actor
+from webapp.delivery.showing import Carrier, deliver
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Invalid, Refusal
+from webapp.mcp_server.caller import Caller
+from webapp.mcp_server.tools import OWN_TOOLS
+
+log = logging.getLogger(__name__)
+_CARRY_NOTHING = {tool.name for tool in INBOX_TOOLS}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    caller: Caller
+    name: str
+    arguments: dict[str, Any]
+
+
+def answer_all(db: Database, calls: Sequence[Call]) -> list[CallToolResult | Refusal]:
+    """A result for each call, or the refusal of its key."""
+    with db.read() as tx:
+        actors = [_check(tx, call) for call in calls]
+    outcomes: list[CallToolResult | Refusal] = []
+    carriers: dict[int, tuple[Carrier, CallToolResult]] = {}
+    for index, (call, actor) in enumerate(zip(calls, actors, strict=True)):
+        if isinstance(actor, Refusal):
+            outcomes.append(actor)
+            continue
+        outcomes.append(result := _answer(db, actor, call))
+        if call.name not in _CARRY_NOTHING:
+            carriers[index] = Carrier(actor, call.caller.client, room_in(result)), result
+    delivered = deliver(db, [carrier for carrier, _ in carriers.values()])
+    for (index, (_, result)), messages in zip(carriers.items(), delivered, strict=True):
+        outcomes[index] = attach(result, messages)
+    return outcomes
+
+
+def _check(tx: Tx, call: Call) -> Actor | Refusal:
+    try:
+        return call.caller.check(tx)
+    except Refusal as refusal:
+        return refusal
+
+
+def _answer(db: Database, actor: Actor, call: Call) -> CallToolResult:
+    try:
+        tool = OWN_TOOLS.get(call.name)
+        if tool is None:
+            raise Invalid("unknown_tool", f"There is no tool named “{one_line(call.name)[:80]}”.")
+        actor.need(tool.scope)
+        return text_result(tool.answer(db, actor, call.caller.client, tool.arguments.model_validate(call.arguments)))
+    except ValidationError as error:
+        return _refused(Invalid.from_validation(error))
+    except Refusal as refusal:
+        return _refused(refusal)
+    except Exception:
+        log.exception("A tool failed")
+        return text_result("The tool failed on the server. The operator's log has the details.", is_error=True)
+
+
+def _refused(refusal: Refusal) -> CallToolResult:
+    named = f"{one_line(refusal.field)[:80]}: " if refusal.field else ""
+    return text_result(named + refusal.message, is_error=True)

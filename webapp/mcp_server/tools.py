@@ -1,0 +1,76 @@
+"""The server's own tools. A tool only answers: `calls` checks the key before it and delivers after it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mcp.types import Tool, ToolAnnotations
+from pydantic import BaseModel, Field
+
+from tidings import inbox_tools
+from tidings.inbox_tools import Arguments
+from tidings.validation import flat_schema
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Scope
+from webapp.delivery import assistant as inbox
+from webapp.infra.db import Database
+from webapp.knowledge import assistant as knowledge
+
+
+@dataclass(frozen=True)
+class OwnTool:
+    spec: Tool
+    arguments: type[BaseModel]
+    answer: Callable[[Database, Actor, str, Any], str]  # The third argument names the client.
+    scope: Scope = Scope.READ
+    # A quick tool only reads, so calls to it can wait for one another in a batch.
+    quick: bool = False
+
+
+class SearchKnowledge(Arguments):
+    query: str = Field(min_length=1, max_length=2000, description="A question or a few words.")
+
+
+class ReadArticle(Arguments):
+    id: str = Field(max_length=100, description="The article id from search_knowledge or a message.")
+    page: int = Field(1, ge=1, description="A long article comes in pages.")
+
+
+def _search(db: Database, actor: Actor, _client: str, asked: SearchKnowledge) -> str:
+    with db.read() as tx:
+        return knowledge.search_answer(tx, actor, asked.query)
+
+
+def _read(db: Database, actor: Actor, _client: str, asked: ReadArticle) -> str:
+    with db.read() as tx:
+        return knowledge.article_answer(tx, actor, asked.id, asked.page)
+
+
+_READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_SEARCH = Tool(
+    name="search_knowledge",
+    title="Search knowledge",
+    description="Search the articles of the experts and organisations that the user has joined: their guides, "
+    "policies and advice. Takes a question in ordinary words and returns the best passages with their sources. "
+    "Messages addressed to the user may follow the answer.",
+    input_schema=flat_schema(SearchKnowledge),
+    annotations=_READ_ONLY,
+)
+_READ = Tool(
+    name="read_article",
+    title="Read an article",
+    description="Read a whole article by its id. Messages addressed to the user may follow the answer.",
+    input_schema=flat_schema(ReadArticle),
+    annotations=_READ_ONLY,
+)
+
+OWN_TOOLS = {
+    tool.spec.name: tool
+    for tool in (
+        OwnTool(_SEARCH, SearchKnowledge, _search, quick=True),
+        OwnTool(_READ, ReadArticle, _read, quick=True),
+        OwnTool(inbox_tools.CHECK_MESSAGES, inbox_tools.CheckMessages, inbox.check_messages),
+        OwnTool(inbox_tools.ACKNOWLEDGE_MESSAGE, inbox_tools.AcknowledgeMessage, inbox.acknowledge_message),
+        OwnTool(inbox_tools.MANAGE_MESSAGES, inbox_tools.ManageMessages, inbox.manage_messages),
+    )
+}
