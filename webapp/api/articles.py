@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import delete, get, post, put
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.knowledge import articles
@@ -27,7 +27,7 @@ class WholeArticle(ArticleSummary):
 
 
 @post(ALL, sync_to_thread=True, tags=["Articles"])
-def create_article(db: Db, actor: Caller, slug: FromPath[str], data: ArticleText) -> WholeArticle:
+def create_article(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[ArticleText]) -> WholeArticle:
     """Add an article, written in Markdown. It can be searched at once."""
     with db.write() as tx:
         return WholeArticle.model_validate(articles.create(tx, actor, slug, data))
@@ -51,7 +51,7 @@ def read_article(db: Db, actor: Caller, slug: FromPath[str], article_id: FromPat
 
 @put(ONE, sync_to_thread=True, tags=["Articles"])
 def replace_article(
-    db: Db, actor: Caller, slug: FromPath[str], article_id: FromPath[str], data: ArticleText
+    db: Db, actor: Caller, slug: FromPath[str], article_id: FromPath[str], data: JSONBody[ArticleText]
 ) -> WholeArticle:
     """Replace an article's title and body."""
     with db.write() as tx:

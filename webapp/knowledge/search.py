@@ -11,6 +11,7 @@ from webapp.knowledge.terms import question_terms
 
 MAX_HITS = 5
 PER_ARTICLE = 2
+_LEADERS = 10
 
 
 class Hit(NamedTuple):
@@ -30,10 +31,16 @@ def _best_of(matches: str) -> TextClause:
     """`matches` gives narrow rows, the lowest score the best. Text is read for the winners alone."""
     return text(f"""
         WITH matches AS MATERIALIZED ({matches}),
-        leaders AS (SELECT article_id FROM matches GROUP BY article_id ORDER BY min(score), min(id) LIMIT {MAX_HITS}),
+        leaders AS MATERIALIZED (SELECT * FROM matches ORDER BY score, id LIMIT {_LEADERS}),
+        -- Every match is placed only when a few long articles fill the leaders.
+        finalists AS (
+            SELECT * FROM leaders UNION ALL
+            SELECT * FROM (
+                SELECT * FROM matches WHERE id NOT IN (SELECT id FROM leaders)
+                LIMIT (SELECT CASE WHEN count(DISTINCT article_id) < {MAX_HITS} THEN {2**31} ELSE 0 END FROM leaders)
+            ) AS others),
         placed AS (
-            SELECT id, score, row_number() OVER (PARTITION BY article_id ORDER BY score, id) AS place
-            FROM matches WHERE article_id IN (SELECT article_id FROM leaders)),
+            SELECT id, score, row_number() OVER (PARTITION BY article_id ORDER BY score, id) AS place FROM finalists),
         winners AS (SELECT id, score FROM placed WHERE place <= {PER_ARTICLE} ORDER BY score, id LIMIT {MAX_HITS})
         SELECT article.id, article.title, workspace.name, passage.heading, passage.text
         FROM winners
