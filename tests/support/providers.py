@@ -5,11 +5,13 @@ import hashlib
 import secrets
 import threading
 from contextlib import contextmanager
+from operator import attrgetter
 from urllib.parse import urlencode
 
 import flask
 import oidc_provider_mock
 import pytest
+from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from werkzeug.serving import make_server
 
 
@@ -90,7 +92,11 @@ class GitHub:
 
 
 @pytest.fixture
-def oidc():
+def oidc(monkeypatch):
+    # oidc-provider-mock 0.3 reads these from a request, where Authlib 1.10 no longer has them.
+    for name in ("redirect_uri", "data"):
+        moved = property(attrgetter(f"payload.{name}"))
+        monkeypatch.setattr(FlaskOAuth2Request, name, moved, raising=False)
     provider = OpenIdProvider()
     with serving_wsgi(provider.app) as provider.url:
         yield provider

@@ -200,11 +200,13 @@ def seal(tx: Tx, attempt: Attempt) -> str:
     return tx.vault.encrypt(attempt.model_dump_json())
 
 
-def resume(tx: Tx, provider: Provider, sealed: str, state: str) -> Attempt:
+def resume(tx: Tx, provider: Provider, sealed: str, state: str, error: str) -> Attempt:
     """The attempt that this browser began, if the provider's answer belongs to it."""
     with suppress(Unavailable, ValidationError):
         attempt = Attempt.model_validate_json(tx.vault.decrypt(sealed))
         same_state = hmac.compare_digest(attempt.state.encode(), state.encode(errors="replace"))
-        if same_state and attempt.provider == provider.slug and attempt.expires_at > tx.now:
+        # Some providers leave the state out of a refusal, which signs nobody in anyway.
+        bare_refusal = error and not state
+        if (same_state or bare_refusal) and attempt.provider == provider.slug and attempt.expires_at > tx.now:
             return attempt
     raise Invalid("attempt_expired", "This sign-in took too long, or was started in another browser or tab.")

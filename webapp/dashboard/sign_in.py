@@ -78,12 +78,13 @@ def to_provider(visit: Visit, slug: str) -> Reply:
 @page("/sign-in/with/{slug:str}/callback", public=True)
 def from_provider(visit: Visit, slug: str) -> Reply:
     provider, next_path = providers.named(visit.tx.settings, slug), "/"
+    error = visit.query("error")
     try:
-        attempt = providers.resume(visit.tx, provider, visit.cookie("attempt") or "", visit.query("state"))
+        attempt = providers.resume(visit.tx, provider, visit.cookie("attempt") or "", visit.query("state"), error)
         next_path = attempt.next_path
         visit.set_cookie("attempt", "", timedelta())
         _count_request(visit)
-        account = provider.finish(attempt, visit.query("code"), visit.query("error"))
+        account = provider.finish(attempt, visit.query("code"), error)
         with visit.tx.db.write() as tx:
             writing = Visit(visit.request, tx, visit.form)
             writing.cookies += visit.cookies
