@@ -17,6 +17,8 @@ from litestar.types import ASGIApp
 from webapp import worker
 from webapp.accounts import keys, people, sign_in
 from webapp.app import create_app
+from webapp.demo import installation as sample
+from webapp.demo.routes import ROUTES
 from webapp.infra.errors import Refusal, SetupError
 from webapp.infra.inputs import email_address
 from webapp.infra.installation import open_database
@@ -38,6 +40,16 @@ def serve(options: Options) -> None:
         if not people.has_operator(tx):
             print(f"Open this link once to become its operator:\n  {sign_in.new_link(tx, None)}", flush=True)
     _run(create_app(db, run_jobs=not options.no_jobs), listener)
+
+
+def demo(options: Options) -> None:
+    """Serve fresh sample data from ./tidings-demo, on loopback, with one-click sign-in."""
+    listener = _listen("127.0.0.1", options.port)
+    print("Making two weeks of sample data...", file=sys.stderr, flush=True)
+    with sample.fresh(_own_url(listener)) as db:
+        app = create_app(db, demo_routes=ROUTES)
+        print(sample.welcome(db), flush=True)
+        _run(app, listener)
 
 
 def migrate(_options: Options) -> None:
@@ -128,6 +140,7 @@ def parser() -> argparse.ArgumentParser:
     serving.add_argument("--host", default="127.0.0.1")
     serving.add_argument("--port", type=int, default=_default_port())
     serving.add_argument("--no-jobs", action="store_true", help="leave background jobs to `tidings worker`")
+    command("demo", demo).add_argument("--port", type=int, default=_default_port())
     command("migrate", migrate)
     command("worker", work)
     command("operator-key", operator_key).add_argument("email", type=_email)

@@ -1,0 +1,1 @@
+"""Sample data for `tidings demo`, made through the real services."""

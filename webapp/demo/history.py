@@ -1,0 +1,112 @@
+"""Lives through two weeks on a shifted clock: senders publish, and people ask questions and respond."""
+
+import random
+from dataclasses import dataclass
+from datetime import timedelta
+
+from webapp import worker
+from webapp.accounts.key_usage import KeyUsage
+from webapp.accounts.models import Member
+from webapp.audience import preferences
+from webapp.broadcasts import publishing
+from webapp.broadcasts.models import Broadcast
+from webapp.delivery import engagement, inbox
+from webapp.delivery.models import Delivery, Method
+from webapp.delivery.showing import Carrier, deliver
+from webapp.demo.content import POSTS, Post
+from webapp.demo.people import EXPERT, PERSONAS
+from webapp.demo.population import Regular, actor_for, populate
+from webapp.infra.clock import ShiftedClock
+from webapp.infra.db import Tx
+from webapp.infra.installation import open_database
+from webapp.infra.settings import Settings
+
+SEED = 7
+DAYS = 14
+# A round's calls share one commit. The hours count from the time of day at which the demo starts.
+ROUND_HOURS = (1, 4, 7, 10, 23)
+ROOM_BYTES = 4000
+
+
+@dataclass
+class Sent:
+    broadcast: Broadcast
+    unused_replies: list[str]
+
+
+def make(settings: Settings) -> None:
+    """Fills the empty installation that `settings` names."""
+    history = History(settings)
+    for days_ago in range(DAYS, 0, -1):
+        history.live_through(days_ago)
+    history.finish()
+
+
+class History:
+    def __init__(self, settings: Settings) -> None:
+        self.chance, self.clock, self.usage = random.Random(SEED), ShiftedClock(), KeyUsage()
+        self.clock.advance(days=-DAYS - 1)
+        # A round is many calls at once, so the deadline for one does not fit it.
+        self.db = open_database(settings.model_copy(update={"delivery_deadline_ms": 60_000}), self.clock)
+        self.runner = worker.runner(self.db)
+        self.sent: list[Sent] = []
+        with self.db.write() as tx:
+            self.regulars = populate(tx, self.chance)
+
+    def live_through(self, days_ago: int) -> None:
+        self.clock.shift = timedelta(days=-days_ago)
+        for post in POSTS:
+            if post.days_ago == days_ago:
+                self._publish(post)
+        for hour in ROUND_HOURS:
+            self.clock.shift = timedelta(days=-days_ago, hours=hour)
+            self._round()
+
+    def finish(self) -> None:
+        self.clock.shift = timedelta()
+        self.usage.flush(self.db)
+        self.runner.drain()
+        self.db.engine.dispose()
+
+    def _publish(self, post: Post) -> None:
+        new = publishing.NewBroadcast.parse(
+            {"type": post.type, "body": post.body, "link": post.link, "groups": list(post.groups)}
+        )
+        with self.db.write() as tx:
+            broadcast = publishing.publish(tx, actor_for(tx, post.author), PERSONAS[post.author].workspaces[0], new)
+        self.sent.append(Sent(broadcast, list(post.replies)))
+        self.runner.drain()
+
+    def _round(self) -> None:
+        callers = [regular for regular in self.regulars if self.chance.random() < regular.keenness]
+        results = deliver(self.db, [Carrier(caller.actor, caller.client, ROOM_BYTES) for caller in callers])
+        with self.db.write() as tx:
+            for caller, paragraphs in zip(callers, results, strict=True):
+                self.usage.note(str(caller.actor.key_id), None, tx.now, caller.client)
+                for sent in self.sent:
+                    if any(sent.broadcast.id in paragraph for paragraph in paragraphs):
+                        self._respond(tx, caller, sent)
+
+    def _respond(self, tx: Tx, caller: Regular, sent: Sent) -> None:
+        broadcast, roll = sent.broadcast, self.chance.random()
+        if sent.unused_replies and roll < 0.03:
+            engagement.reply(tx, _delivery(tx, caller, broadcast), sent.unused_replies.pop(0), caller.client)
+        elif broadcast.link and roll < 0.22:
+            engagement.click(tx, broadcast, _member_id(tx, caller, broadcast))
+        elif broadcast.mandatory and roll < 0.45:
+            engagement.acknowledge(tx, broadcast, _delivery(tx, caller, broadcast), Method.WEB, engagement.WEB)
+        elif broadcast.mandatory and roll < 0.7:
+            delivery, key_hash = _delivery(tx, caller, broadcast), caller.actor.key_hash
+            engagement.acknowledge(tx, broadcast, delivery, Method.ASSISTANT, caller.client, key_hash=key_hash)
+        elif not broadcast.mandatory and roll > 0.8:
+            inbox.dismiss(tx, caller.actor, broadcast.id, caller.client)
+        elif caller.workspace == EXPERT and roll > 0.785:
+            preferences.mute_sender(tx, caller.actor, EXPERT, muted=True)
+
+
+def _member_id(tx: Tx, caller: Regular, broadcast: Broadcast) -> int:
+    return tx.find_all(Member, person_id=caller.actor.person_id, workspace_id=broadcast.workspace_id)[0].id
+
+
+def _delivery(tx: Tx, caller: Regular, broadcast: Broadcast) -> Delivery:
+    return engagement.locked(tx, broadcast.id, broadcast.version, _member_id(tx, caller, broadcast))

@@ -1,0 +1,72 @@
+"""Who is in the demo. Everyone is invented, and every address is at a domain reserved for examples."""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+from webapp.accounts.models import Role
+
+EXPERT, ORG = "query-clinic", "larkspur"
+
+
+@dataclass(frozen=True)
+class Persona:
+    """Someone whom a visitor can sign in as."""
+
+    name: str
+    email: str
+    role: Role = Role.SUBSCRIBER
+    workspaces: tuple[str, ...] = ()
+
+
+PERSONAS = {
+    "expert": Persona("Maya Okafor", "maya@example.com", Role.ADMIN, (EXPERT,)),
+    "subscriber": Persona("Sam Rivera", "sam@example.org", Role.SUBSCRIBER, (EXPERT, ORG)),
+    "admin": Persona("Ingrid Holm", "ingrid@example.org", Role.ADMIN, (ORG,)),
+    "author": Persona("Tomás Vidal", "tomas@example.org", Role.AUTHOR, (ORG,)),
+    "auditor": Persona("Priya Nair", "priya@example.org", Role.AUDITOR, (ORG,)),
+    "operator": Persona("Olu Bankole", "olu@example.com"),
+}
+
+_CROWDS = {EXPERT: (240, "example.com"), ORG: (210, "example.org")}
+_TEAMS = {"Engineering": 40, "Operations": 25, "Support": 15, "Sales": 12, "Finance": 8}
+_OFFICES = {"Rotterdam": 5, "Toronto": 3, "Singapore": 2}
+_CLIENTS = {"Claude Code": 36, "Cursor": 27, "VS Code": 16, "Codex": 11, "Gemini CLI": 6, "opencode": 4}
+_GIVEN = "Ada Amir Bea Chen Dara Elif Femi Greta Hana Ivan Jonas Kofi Lena Mateo Noor Omar Pia Ravi Sofia Theo Uma Yuki"
+_FAMILY = (
+    "Abbott Bauer Costa Diallo Eriksen Fischer Garcia Haddad Ito Jansen Kim Lopez Mensah Novak Osei Patel "
+    "Quinn Rossi Singh Tanaka Usman Varga Walsh Yilmaz Zhang"
+)
+
+
+@dataclass(frozen=True)
+class Extra:
+    """One of the crowd."""
+
+    name: str
+    email: str
+    groups: list[str]
+    joined: bool
+    client: str | None  # None for someone who never made a key.
+    keenness: float  # The chance of a tool call in any one round.
+
+
+def crowd(slug: str, chance: random.Random) -> list[Extra]:
+    def pick(weights: dict[str, int]) -> str:
+        return chance.choices(list(weights), list(weights.values()))[0]
+
+    size, domain = _CROWDS[slug]
+    extras = []
+    for given, family in chance.sample(list(itertools.product(_GIVEN.split(), _FAMILY.split())), size):
+        joined = chance.random() < 0.94
+        extras.append(
+            Extra(
+                name=f"{given} {family}",
+                email=f"{given}.{family}@{domain}".lower(),
+                groups=[pick(_TEAMS), pick(_OFFICES)] if slug == ORG else ["Workshop"] * (chance.random() < 0.25),
+                joined=joined,
+                client=pick(_CLIENTS) if joined and chance.random() < 0.88 else None,
+                keenness=chance.choice([0.01, 0.06, 0.1, 0.15, 0.2, 0.3]),
+            )
+        )
+    return extras

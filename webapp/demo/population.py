@@ -1,0 +1,70 @@
+"""Makes the sample workspaces, with their articles, members and keys."""
+
+import random
+from dataclasses import dataclass
+
+from webapp.accounts import keys, workspaces
+from webapp.accounts.access import Actor
+from webapp.accounts.people import person_for
+from webapp.audience import members
+from webapp.demo.articles import ARTICLES
+from webapp.demo.content import WORKSPACES
+from webapp.demo.people import ORG, PERSONAS, Extra, crowd
+from webapp.infra.db import Tx
+from webapp.knowledge import articles
+
+
+@dataclass(frozen=True)
+class Regular:
+    """Someone with a key, who asks questions now and then."""
+
+    actor: Actor
+    client: str
+    keenness: float
+    workspace: str
+
+
+def actor_for(tx: Tx, persona: str) -> Actor:
+    return Actor.signed_in(person_for(tx, PERSONAS[persona].email))
+
+
+def populate(tx: Tx, chance: random.Random) -> list[Regular]:
+    for persona in PERSONAS.values():
+        person = person_for(tx, persona.email)
+        person.name, person.is_operator = persona.name, persona is PERSONAS["operator"]
+    operator = actor_for(tx, "operator")
+    regulars = []
+    for new in WORKSPACES:
+        slug = workspaces.create(tx, operator, new).slug
+        admin = _add_personas(tx, operator, slug)
+        for title, body in ARTICLES[slug].items():
+            articles.create(tx, admin, slug, articles.ArticleText(title=title, body=body))
+        extras = crowd(slug, chance)
+        # Whoever the operator adds has joined. Whoever an admin adds is only invited.
+        _add(tx, operator, slug, [_entry(extra) for extra in extras if extra.joined])
+        _add(tx, admin, slug, [_entry(extra) for extra in extras if not extra.joined])
+        for extra in extras:
+            if extra.client:
+                actor = keys.authenticate(tx, issue_key(tx, extra.email, extra.client))
+                regulars.append(Regular(actor, extra.client, extra.keenness, slug))
+    return regulars
+
+
+def issue_key(tx: Tx, email: str, label: str) -> str:
+    return keys.issue(tx, Actor.signed_in(person_for(tx, email)), keys.NewKey.parse({"label": label}))[1]
+
+
+def _add_personas(tx: Tx, operator: Actor, slug: str) -> Actor:
+    """Returns the workspace's admin."""
+    groups = ["Operations", "Rotterdam"] if slug == ORG else []
+    here = [persona for persona in PERSONAS.values() if slug in persona.workspaces]
+    _add(tx, operator, slug, [members.Entry(email=p.email, name=p.name, role=p.role, groups=groups) for p in here])
+    return actor_for(tx, "admin" if slug == ORG else "expert")
+
+
+def _entry(extra: Extra) -> members.Entry:
+    return members.Entry(email=extra.email, name=extra.name, groups=extra.groups, role=None)
+
+
+def _add(tx: Tx, actor: Actor, slug: str, entries: list[members.Entry]) -> None:
+    members.add(tx, actor, slug, members.NewMembers(members=entries, send_invitations=False))
