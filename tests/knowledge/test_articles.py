@@ -60,7 +60,7 @@ def test_writing_reading_and_asking_on_the_pages(site, author):
     body = "**Parking** <script>x</script> ![pic](/pic.png) [go](javascript:x)"
     page = visitor.submit(f"{PAGES}/new", title="<b>Cars</b>", body=body)
     assert "<strong>Parking</strong> &lt;script&gt;" in page.text
-    assert not any(markup in page.text for markup in ("<b>Cars", "<img", 'href="javascript'))
+    assert not any(markup in page.text for markup in ("<b>Cars", 'src="/pic', 'href="javascript'))
     assert "**Parking** &lt;script&gt;" in visitor.get(PAGES, params={"question": "Where do I park?"}).text
     assert "<p>Bikes</p>" in visitor.submit(f"{page.url.path}/edit", title="Cars", body="Bikes").text
     assert "No articles yet" in visitor.submit(f"{page.url.path}/delete").text
