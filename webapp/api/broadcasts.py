@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import get, post
-from litestar.params import FromPath, HeaderParameter
+from litestar.params import FromPath, HeaderParameter, JSONBody
 from pydantic import Field
 
 from tidings.broadcast_type import BroadcastType
@@ -56,7 +56,11 @@ def detail(tx: Tx, broadcast: Broadcast) -> BroadcastDetail:
 
 @post("/workspaces/{slug:str}/broadcasts", status_code=202, sync_to_thread=True, tags=["Broadcasts"])
 def publish_broadcast(
-    db: Db, actor: Caller, slug: FromPath[str], data: publishing.NewBroadcast, idempotency_key: IdempotencyKey = None
+    db: Db,
+    actor: Caller,
+    slug: FromPath[str],
+    data: JSONBody[publishing.NewBroadcast],
+    idempotency_key: IdempotencyKey = None,
 ) -> BroadcastSummary:
     """Publish a broadcast. A repeat with the same Idempotency-Key returns the first. 429 past the sender's limit."""
     with db.write() as tx:

@@ -10,6 +10,7 @@ EITHER = tuple(WorkspaceKind)
 # Label, path under /w/SLUG, icon, permission, kinds of workspace.
 WORKSPACE_PAGES = (
     ("Broadcasts", "/broadcasts", "megaphone", Can.VIEW, EITHER),
+    ("Replies", "/replies", "reply", Can.VIEW, EITHER),
     ("Articles", "/articles", "book", Can.READ, EITHER),
     ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),

@@ -56,6 +56,7 @@ def static(path: str) -> str:
 templates = Environment(
     loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
+templates.add_extension("jinja2.ext.do")
 templates.globals["static"] = static
 templates.filters.update(
     when=when,

@@ -21,7 +21,7 @@ from webapp.accounts.access import Actor, Can, role_in, workspace_for
 from webapp.accounts.models import Person, Workspace
 from webapp.infra.clock import from_wall_time
 from webapp.infra.db import Tx
-from webapp.infra.errors import Refusal, Unauthenticated, Unavailable
+from webapp.infra.errors import Invalid, Refusal, Unauthenticated, Unavailable
 from webapp.infra.settings import Settings
 from webapp.web import navigation
 from webapp.web.rendering import templates
@@ -92,6 +92,12 @@ class Visit:
 
     def values(self, *names: str) -> dict[str, str]:
         return {name: self.field(name) for name in names}
+
+    def number(self, name: str) -> int:
+        typed = self.field(name).strip()
+        if not typed.isdecimal() or len(typed) > 9:
+            raise Invalid("invalid_input", "Give a whole number.", field=name)
+        return int(typed)
 
     def checked(self, name: str) -> bool:
         return bool(self.field(name))

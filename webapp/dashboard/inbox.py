@@ -1,0 +1,61 @@
+"""A person's messages on the web, and the tracked links in them."""
+
+from contextlib import suppress
+from functools import partial
+
+from webapp.audience import invitations
+from webapp.delivery import engagement, inbox, wording
+from webapp.delivery.engagement import WEB
+from webapp.delivery.inbox import ReplyText, Shelf
+from webapp.delivery.models import Method
+from webapp.infra.errors import Unavailable
+from webapp.infra.paging import paginate
+from webapp.web.routing import action, came_from, page
+from webapp.web.visit import Reply, Visit
+
+
+@page("/inbox")
+def inbox_page(visit: Visit, **_message: str) -> Reply:
+    shelf = visit.option("shelf", Shelf) or Shelf.CURRENT
+    return visit.render(
+        "inbox/index.html",
+        path="/inbox",
+        shelf=shelf,
+        page=paginate(visit.tx, inbox.shelf(visit.tx, visit.actor, shelf), visit.page_number),
+        invitations=invitations.pending(visit.tx, visit.actor),
+        tracked_link=partial(wording.tracked_link, visit.tx),
+    )
+
+
+@action("/inbox/{message_id:str}/acknowledge")
+def acknowledge(visit: Visit, message_id: str) -> Reply:
+    inbox.acknowledge(visit.tx, visit.actor, message_id, Method.WEB, WEB, seen_version=visit.number("version"))
+    return visit.redirect(came_from(visit), "Acknowledged. You will find it under Earlier.")
+
+
+@action("/inbox/{message_id:str}/dismiss")
+def dismiss(visit: Visit, message_id: str) -> Reply:
+    inbox.dismiss(visit.tx, visit.actor, message_id, WEB)
+    return visit.redirect(came_from(visit), "Dismissed. You can restore it under Earlier.")
+
+
+@action("/inbox/{message_id:str}/restore")
+def restore(visit: Visit, message_id: str) -> Reply:
+    inbox.restore(visit.tx, visit.actor, message_id, WEB)
+    return visit.redirect("/inbox", "Restored.")
+
+
+@action("/inbox/{message_id:str}/reply", form_page=inbox_page)
+def reply(visit: Visit, message_id: str) -> Reply:
+    inbox.reply(visit.tx, visit.actor, message_id, ReplyText.parse(visit.values("text")), WEB)
+    return visit.redirect("/inbox", "Your reply was sent.")
+
+
+@page("/l/{token:str}", public=True)
+def follow_link(visit: Visit, token: str) -> Reply:
+    broadcast, member_id = engagement.behind_link(visit.tx, token)
+    if visit.request.method == "GET":
+        # The person gets to the page even when the click cannot be recorded.
+        with suppress(Unavailable), visit.tx.db.write(wait=1) as tx:
+            engagement.click(tx, broadcast, member_id)
+    return visit.redirect(str(broadcast.link))
