@@ -5,13 +5,15 @@ import hashlib
 import secrets
 import threading
 from contextlib import contextmanager
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from urllib.parse import urlencode
 
 import flask
 import oidc_provider_mock
 import pytest
 from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
+from joserfc.jwk import import_key
+from oidc_provider_mock._app import OpenIDCode
 from werkzeug.serving import make_server
 
 
@@ -97,6 +99,13 @@ def oidc(monkeypatch):
     for name in ("redirect_uri", "data"):
         moved = property(attrgetter(f"payload.{name}"))
         monkeypatch.setattr(FlaskOAuth2Request, name, moved, raising=False)
+    # It also answers in one method what Authlib now asks in three.
+    for name, answer in {
+        "resolve_client_private_key": lambda config: import_key(config["key"]),
+        "get_client_algorithm": itemgetter("alg"),
+        "get_client_claims": lambda config: {"iss": config["iss"]},
+    }.items():
+        monkeypatch.setattr(OpenIDCode, name, lambda self, _client, answer=answer: answer(self.get_jwt_config(None)))
     provider = OpenIdProvider()
     with serving_wsgi(provider.app) as provider.url:
         yield provider
