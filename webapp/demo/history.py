@@ -10,7 +10,7 @@ from webapp.accounts.models import Member
 from webapp.audience import preferences
 from webapp.broadcasts import publishing
 from webapp.broadcasts.models import Broadcast
-from webapp.delivery import engagement, inbox
+from webapp.delivery import engagement, inbox, tallies
 from webapp.delivery.models import Delivery, Method
 from webapp.delivery.showing import Carrier, deliver
 from webapp.demo.content import POSTS, Post
@@ -20,6 +20,7 @@ from webapp.infra.clock import ShiftedClock
 from webapp.infra.db import Tx
 from webapp.infra.installation import open_database
 from webapp.infra.settings import Settings
+from webapp.jobs.runner import Runner
 
 SEED = 7
 DAYS = 14
@@ -48,7 +49,8 @@ class History:
         self.clock.advance(days=-DAYS - 1)
         # A round is many calls at once, so the deadline for one does not fit it.
         self.db = open_database(settings.model_copy(update={"delivery_deadline_ms": 60_000}), self.clock)
-        self.runner = worker.runner(self.db)
+        # Only the last count of each broadcast matters, so the start does not wait for the others.
+        self.runner = Runner(self.db, {name: kind for name, kind in worker.KINDS.items() if name != tallies.RECOUNT})
         self.sent: list[Sent] = []
         with self.db.write() as tx:
             self.regulars = populate(tx, self.chance)
@@ -66,6 +68,8 @@ class History:
         self.clock.shift = timedelta()
         self.usage.flush(self.db)
         self.runner.drain()
+        for sent in self.sent:
+            tallies.recount(self.db, {"broadcast_id": sent.broadcast.id})
         self.db.engine.dispose()
 
     def _publish(self, post: Post) -> None:

@@ -11,7 +11,7 @@ from webapp.dashboard import client_configs
 from webapp.demo import history
 from webapp.demo.content import FIRST_QUESTION
 from webapp.demo.people import PERSONAS
-from webapp.demo.population import issue_key
+from webapp.demo.population import actor_for, issue_key
 from webapp.infra.db import Database
 from webapp.infra.errors import SetupError
 from webapp.infra.installation import open_database
@@ -47,7 +47,7 @@ def welcome(db: Database) -> str:
     """What to print, with a new key of the sample subscriber's."""
     subscriber, url = PERSONAS["subscriber"], db.settings.public_url
     with db.write() as tx:
-        connection = ("tidings", f"{url}/mcp", issue_key(tx, subscriber.email, "Demo config"))
+        connection = ("tidings", f"{url}/mcp", issue_key(tx, actor_for(tx, "subscriber"), "Demo config"))
     return (
         f"Tidings is running at {url}\n"
         "Open it and pick a person to sign in as. The sample data is made afresh at each start.\n\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from webapp.accounts import keys, workspaces
 from webapp.accounts.access import Actor
-from webapp.accounts.people import person_for
+from webapp.accounts.people import ids_for, person_for
 from webapp.audience import members
 from webapp.demo.articles import ARTICLES
 from webapp.demo.content import WORKSPACES
@@ -43,15 +43,16 @@ def populate(tx: Tx, chance: random.Random) -> list[Regular]:
         # Whoever the operator adds has joined. Whoever an admin adds is only invited.
         _add(tx, operator, slug, [_entry(extra) for extra in extras if extra.joined])
         _add(tx, admin, slug, [_entry(extra) for extra in extras if not extra.joined])
+        person_ids = ids_for(tx, [extra.email for extra in extras])
         for extra in extras:
             if extra.client:
-                actor = keys.authenticate(tx, issue_key(tx, extra.email, extra.client))
+                actor = keys.authenticate(tx, issue_key(tx, Actor(person_ids[extra.email], extra.email), extra.client))
                 regulars.append(Regular(actor, extra.client, extra.keenness, slug))
     return regulars
 
 
-def issue_key(tx: Tx, email: str, label: str) -> str:
-    return keys.issue(tx, Actor.signed_in(person_for(tx, email)), keys.NewKey.parse({"label": label}))[1]
+def issue_key(tx: Tx, owner: Actor, label: str) -> str:
+    return keys.issue(tx, owner, keys.NewKey.parse({"label": label}))[1]
 
 
 def _add_personas(tx: Tx, operator: Actor, slug: str) -> Actor:

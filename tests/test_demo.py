@@ -1,0 +1,93 @@
+"""`tidings demo` as a visitor meets it: a real process, pages over HTTP and the official MCP client."""
+
+import json
+import re
+import sqlite3
+import subprocess
+from contextlib import closing
+from itertools import takewhile
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.commands import environment, running
+from tests.support.site import Api, Visitor
+from webapp.demo.content import FIRST_QUESTION, POSTS
+from webapp.demo.people import PERSONAS
+
+COMMAND = ["tidings", "demo", "--port", "0"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Started over an earlier demo's remains, in a shell that is set up for a real installation."""
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "tidings-demo/data").mkdir(parents=True)
+    (folder / "tidings-demo/demo.lock").touch()
+    (folder / "tidings-demo/data/tidings.db").write_text("not a database")
+    real = {"data_dir": folder / "real", "database_url": f"sqlite:///{folder}/real.db", "smtp_url": "refused if read"}
+    with running(COMMAND, real, folder) as process:
+        printed = "".join(takewhile(lambda line: not line.startswith("Then ask"), process.stdout))
+        server = json.loads(printed[printed.index("{") :])["mcpServers"]["tidings"]
+        url = re.search(r"running at (\S+)", printed)[1]
+        assert server["url"] == f"{url}/mcp"
+        yield SimpleNamespace(folder=folder, url=url, key=server["headers"]["Authorization"].removeprefix("Bearer "))
+
+
+def start_in(folder):
+    return subprocess.run(COMMAND, cwd=folder, env=environment({}), capture_output=True, text=True, timeout=90)
+
+
+def the_printed_config_gets_an_answer_and_then_messages(demo):
+    with Api(demo.url, demo.key) as subscriber:
+        answer, *messages = (b.text for b in subscriber.tool("search_knowledge", {"query": FIRST_QUESTION}).content)
+    assert "CREATE INDEX CONCURRENTLY" in answer
+    assert len(messages) == 2
+    assert messages[0].startswith("Message for you from Larkspur Logistics (compliance")
+
+
+def each_sample_person_signs_in_with_one_click(demo):
+    with Visitor(demo.url) as visitor:
+        assert set(re.findall(r'action="/demo/sign-in/(\w+)"', visitor.get("/sign-in").text)) == set(PERSONAS)
+        for name, persona in PERSONAS.items():
+            page = visitor.submit(f"/demo/sign-in/{name}", next="/connect")
+            assert page.url.path == "/connect"
+            assert persona.email in page.text
+            assert "Sample data" in page.text
+        assert "sample person" in visitor.submit("/demo/sign-in/nobody").text
+
+
+def every_broadcast_has_a_history(demo):
+    with closing(sqlite3.connect(demo.folder / "tidings-demo/data/tidings.db")) as database:
+        tallies = [json.loads(stats) for (stats,) in database.execute("SELECT stats FROM tally")]
+        domains = {email.split("@")[1] for (email,) in database.execute("SELECT email FROM person")}
+    assert len(tallies) == len(POSTS)
+    assert all(0 < stats["engaged"] <= stats["reached"] < stats["audience"] for stats in tallies)
+    for figure in ("clicked", "replied", "dismissed", "auto_dismissed", "acknowledged"):
+        assert any(stats[figure] for stats in tallies), figure
+    assert domains == {"example.com", "example.org"}
+
+
+def test_the_demo_works_from_its_printed_address_and_config(demo):
+    """One test, because each process that runs a part of it would have to make the sample data again."""
+    the_printed_config_gets_an_answer_and_then_messages(demo)
+    each_sample_person_signs_in_with_one_click(demo)
+    every_broadcast_has_a_history(demo)
+    assert "Another demo is running" in start_in(demo.folder).stderr
+    assert [path.name for path in demo.folder.iterdir()] == ["tidings-demo"]
+
+
+def test_a_folder_that_the_demo_did_not_make_is_left_alone(tmp_path):
+    kept = tmp_path / "tidings-demo/data/notes.txt"
+    kept.parent.mkdir(parents=True)
+    kept.write_text("Mine")
+    refused = start_in(tmp_path)
+    assert refused.returncode == 1
+    assert "did not make" in refused.stderr
+    assert kept.read_text() == "Mine"
+
+
+def test_a_real_installation_has_no_one_click_sign_in(site):
+    visitor = site.visitor()
+    assert "/demo/" not in visitor.get("/sign-in").text
+    assert visitor.submit("/demo/sign-in/operator").status_code == 404
