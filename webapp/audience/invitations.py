@@ -37,7 +37,7 @@ def mail(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> int:
                 if row.invited_at:
                     _spend_repeat(tx, row.id)
                 allowed.append(row.id)
-        granted = _spend_up_to(tx, workspace, len(allowed))
+        granted = throttle.spend_up_to(tx, wanted=len(allowed), **_allowance(workspace))
         _queue(tx, allowed[:granted])
         mailed += granted
         if granted < len(allowed):
@@ -52,7 +52,7 @@ def mail_again(tx: Tx, workspace: Workspace, member: Member) -> None:
     tx.lock(workspace)
     if member.invited_at:
         _spend_repeat(tx, member.id)
-    _spend(tx, workspace, 1)
+    throttle.spend(tx, what="invitations in a day", **_allowance(workspace))
     _queue(tx, [member.id])
 
 
@@ -135,21 +135,5 @@ def _spend_repeat(tx: Tx, member_id: int) -> None:
     throttle.spend(tx, f"invitation:{member_id}", limit=REPEATS_PER_DAY, per=DAY, what="reminders to this person")
 
 
-def _spend(tx: Tx, workspace: Workspace, uses: int) -> None:
-    limit = MAILS_PER_DAY[workspace.kind]
-    throttle.spend(tx, f"invitations:{workspace.id}", limit=limit, per=DAY, what="invitations in a day", uses=uses)
-
-
-def _spend_up_to(tx: Tx, workspace: Workspace, wanted: int) -> int:
-    """A refused `spend` has still counted, so it is handed back before half as many are tried."""
-    granted, step = 0, wanted
-    while step:
-        try:
-            _spend(tx, workspace, step)
-        except TooMany:
-            _spend(tx, workspace, -step)
-            step //= 2
-        else:
-            granted += step
-            step = min(step, wanted - granted)
-    return granted
+def _allowance(workspace: Workspace) -> dict[str, Any]:
+    return {"key": f"invitations:{workspace.id}", "limit": MAILS_PER_DAY[workspace.kind], "per": DAY}

@@ -6,6 +6,7 @@ from typing import Any
 
 from litestar import MediaType, Request, Response
 from litestar.exceptions import HTTPException, SerializationException, ValidationException
+from pydantic import ValidationError
 
 from webapp.infra.errors import Invalid, Refusal
 from webapp.web import problems
@@ -22,7 +23,10 @@ _SENTENCES = {
 
 
 def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
-    if isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
+    # Litestar wraps pydantic's error twice.
+    if isinstance(cause := getattr(error.__cause__, "__cause__", None), ValidationError):
+        error = Invalid.from_validation(cause)
+    elif isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
         first = error.extra[0]
         error = Invalid("invalid_input", first["message"].removeprefix("Value error, "), field=first.get("key"))
     headers: dict[str, str] = {}
