@@ -1,6 +1,6 @@
 """A sender's daily limit, applied to what the workspace has sent."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import select
 
@@ -25,9 +25,11 @@ def require_room(tx: Tx, workspace: Workspace, at: datetime) -> None:
     limit = daily_sends(tx, workspace)
     possible = rules.next_send(_sends(tx, workspace, at), at, limit)
     if possible > at:
+        # Times are spelled to the minute, and a send at the minute named has to succeed.
+        named = spell(possible + timedelta(minutes=1, microseconds=-1))
         raise TooMany(
             "send_limit",
-            f"{workspace.name} can send {limit} broadcasts in 24 hours. The next is possible at {spell(possible)}.",
+            f"{workspace.name} can send {limit} broadcasts in 24 hours. The next is possible at {named}.",
             retry_after=possible - tx.now,
         )
 

@@ -68,8 +68,9 @@ def _stranger(db: Database, headers: Mapping[str, str]) -> Answer | None:
     if not is_our_host(db.settings, f"//{headers.get('host', '')}"):
         detail = f"This server's address is {db.settings.public_url}. The operator sets it with TIDINGS_PUBLIC_URL."
         return 421, problems.document(421, "unknown_host", detail), {}
-    origin = headers.get("origin", "")
-    if origin.startswith(("http:", "https:")) and not is_our_host(db.settings, origin):
+    origin = headers.get("origin", "").lower()
+    # A sandboxed page says "null". Desktop clients use schemes of their own.
+    if origin.startswith(("http:", "https:", "null")) and not is_our_host(db.settings, origin):
         return 403, problems.document(403, "unknown_origin", "Pages of other sites cannot call this server."), {}
     return None
 
