@@ -112,6 +112,11 @@ def test_delivery_follows_the_model(start_site):
                 self.model.now += minutes
                 self.call([0])
 
+        @rule(calls=st.integers(4, 8))
+        def keep_working(self, calls):
+            """Long enough for messages to run out of showings."""
+            self.wait_and_call([15] * calls)
+
         @rule(what=st.sampled_from([*SENDERS, *TYPES, "all"]), muted=st.booleans())
         def mute(self, what, muted):
             with db.write() as tx:
@@ -145,7 +150,7 @@ def test_delivery_follows_the_model(start_site):
             self.call([0])
 
     quick = settings(
-        max_examples=12, stateful_step_count=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=20, stateful_step_count=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(seed(1)(Machine), settings=quick)
     assert set(call_sizes) == {0, 1, 2}
