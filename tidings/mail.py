@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from email import policy
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid, parseaddr
+from functools import lru_cache
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 from tidings.errors import SendError
@@ -89,6 +90,7 @@ def _connection(server: SplitResult) -> Iterator[smtplib.SMTP]:
             smtp.quit()
 
 
+@lru_cache(maxsize=8)  # Loading the authorities takes longer than sending a mail.
 def _tls(server: SplitResult) -> ssl.SSLContext:
     cafile = parse_qs(server.query).get("cafile", [None])[0]
     try:

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Any
 
 from litestar import Litestar, Request, Router, get
-from litestar.config.csrf import CSRFConfig
 from litestar.datastructures import CacheControlHeader, State
 from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
@@ -30,14 +29,13 @@ from webapp.mcp_server.endpoint import mcp_route
 from webapp.web import failures
 from webapp.web.routing import MAX_FORM_BYTES, handlers_in
 from webapp.web.security import secured
-from webapp.web.visit import cookie_name
 
 log = logging.getLogger(__name__)
 REQUEST_THREADS = 24
 USAGE_FLUSH_SECONDS = 1
 
 
-@get("/healthz", sync_to_thread=True, include_in_schema=False, opt={"public": True, "exclude_from_csrf": True})
+@get("/healthz", sync_to_thread=True, include_in_schema=False, opt={"public": True})
 def health(db: Db) -> dict[str, str]:
     with db.read() as tx:
         tx.run(select(1))
@@ -61,13 +59,12 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
         route_handlers=handlers_in(api),
         guards=[require_key],
         dependencies={"actor": Provide(provide_actor)},
-        opt={"exclude_from_csrf": True},
     )
     static = create_static_files_router(
         "/static",
         [STATIC],
         cache_control=CacheControlHeader(max_age=300),
-        opt={"public": True, "exclude_from_csrf": True},
+        opt={"public": True},
     )
 
     @asynccontextmanager
@@ -86,17 +83,11 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
 
     return Litestar(
         [pages, rest, static, health, specification, mcp_route(db, usage)],
-        state=State({"db": db, "key_usage": usage, "demo": bool(demo_routes), "open_streams": 0}),
+        state=State({"db": db, "key_usage": usage, "demo": bool(demo_routes), "watchers": []}),
         dependencies={"db": Provide(provide_db)},
         lifespan=[background],
         exception_handlers={Exception: failures.answer},
         request_max_body_size=MAX_FORM_BYTES,
-        csrf_config=CSRFConfig(
-            secret=db.vault.key_for("csrf").hex(),
-            cookie_name=cookie_name(db.settings, "csrf"),
-            cookie_secure=db.settings.https,
-            cookie_httponly=True,
-        ),
         openapi_config=OpenAPIConfig(
             title="Tidings",
             version=version("tidings"),

@@ -19,14 +19,17 @@ from webapp.accounts import keys, people, sign_in
 from webapp.app import create_app
 from webapp.demo import installation as sample
 from webapp.demo.routes import ROUTES
+from webapp.infra.db import Database
 from webapp.infra.errors import Refusal, SetupError
 from webapp.infra.inputs import email_address
 from webapp.infra.installation import open_database
+from webapp.infra.models import InstallationValue, installation_values
 from webapp.infra.settings import LOOPBACK_HOSTS, Settings
 
 log = logging.getLogger(__name__)
 Options = argparse.Namespace
 DRAIN_SECONDS = 25
+SERVED_AT = "served_at"
 
 
 def serve(options: Options) -> None:
@@ -37,6 +40,8 @@ def serve(options: Options) -> None:
         log.warning("Set TIDINGS_PUBLIC_URL to the address people use: links and the MCP endpoint need it.")
     print(f"Tidings is running at {db.settings.public_url}", flush=True)
     with db.write() as tx:
+        tx.run(tx.upsert(installation_values).values(name=SERVED_AT, value="").on_conflict_do_nothing())
+        tx.get_one(InstallationValue, SERVED_AT).value = db.settings.public_url
         if not people.has_operator(tx):
             print(f"Open this link once to become its operator:\n  {sign_in.new_link(tx, None)}", flush=True)
     _run(create_app(db, run_jobs=not options.no_jobs), listener)
@@ -54,7 +59,7 @@ def demo(options: Options) -> None:
 
 def migrate(_options: Options) -> None:
     """Bring the database up to this version."""
-    open_database(_settings())
+    _open()
     print("The database is up to date.")
 
 
@@ -63,7 +68,7 @@ def work(_options: Options) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    runner = worker.runner(open_database(_settings()))
+    runner = worker.runner(_open())
     runner.start()
     print("The worker is running.", flush=True)
     stop.wait()
@@ -72,14 +77,14 @@ def work(_options: Options) -> None:
 
 def operator_key(options: Options) -> None:
     """Make a person an operator and print a new key that carries that power."""
-    with open_database(_settings()).write() as tx:
+    with _open().write() as tx:
         secret = keys.issue_operator_key(tx, options.email)
     print(secret)
 
 
 def login(options: Options) -> None:
     """Print a one-time sign-in link."""
-    with open_database(_settings()).write() as tx:
+    with _open().write() as tx:
         link = sign_in.new_link(tx, options.email)
     print(link)
 
@@ -88,8 +93,15 @@ def _default_port() -> str:
     return os.environ.get("PORT") or "8000"
 
 
-def _settings() -> Settings:
-    return Settings.from_environment(public_url=f"http://127.0.0.1:{_default_port()}")
+def _open() -> Database:
+    """Without TIDINGS_PUBLIC_URL, links lead to wherever `serve` last ran."""
+    db = open_database(Settings.from_environment())
+    with db.read() as tx:
+        served = tx.get(InstallationValue, SERVED_AT)
+    db.settings = Settings.from_environment(
+        public_url=served.value if served else f"http://127.0.0.1:{_default_port()}"
+    )
+    return db
 
 
 def _listen(host: str, port: int) -> socket.socket:

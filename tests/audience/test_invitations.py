@@ -8,7 +8,7 @@ ANN = [{"email": "ann@example.com"}]
 
 @pytest.fixture
 def owner(site):
-    return site.member(site.workspace(), "owner@example.com", "admin")
+    return site.member(site.workspace(kind="expert"), "owner@example.com", "admin")
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_whoever_left_stays_gone_until_they_come_back(site, owner):
     assert listed(owner)["ann"]["status"] == "joined"
 
 
-def test_a_removed_member_returns_as_they_were_but_without_their_role(site, owner):
+def test_a_removed_member_is_invited_again_without_their_role(site, owner):
     ann = site.member("acme", "ann@example.com", "admin")
     add(owner, "bob")
     for name in ("ann", "bob"):
@@ -68,7 +68,7 @@ def test_a_removed_member_returns_as_they_were_but_without_their_role(site, owne
     assert site.visitor("ann@example.com").submit("/s/acme/subscribe").status_code == 403
     assert add(owner, "ann", "bob")["added"] == 2
     now = listed(owner)
-    assert (now["ann"]["status"], now["ann"]["role"], now["bob"]["status"]) == ("joined", "subscriber", "invited")
+    assert (now["ann"]["status"], now["ann"]["role"], now["bob"]["status"]) == ("invited", "subscriber", "invited")
 
 
 def test_a_workspace_sees_only_what_it_typed_until_someone_joins(site, owner):

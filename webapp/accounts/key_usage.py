@@ -1,12 +1,14 @@
-"""When each key was last used. Kept in memory and written in the background, so a tool call need not write."""
+"""How often and when each key is used. Kept in memory, so that a tool call need not write."""
 
 import threading
+from collections import Counter
 from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, func, update
 
 from webapp.accounts.models import keys
 from webapp.infra.db import Database
+from webapp.infra.errors import TooMany
 
 RESOLUTION = timedelta(minutes=1)
 
@@ -20,7 +22,25 @@ _RECORD = (
 class KeyUsage:
     def __init__(self) -> None:
         self._unwritten: dict[str, tuple[datetime, str | None]] = {}
+        self._minute = 0
+        self._requests: Counter[str] = Counter()
         self._guard = threading.Lock()
+
+    def admit(self, key_id: str, now: datetime, per_minute: int) -> None:
+        """Each process counts for itself, by the minute on the clock."""
+        if not per_minute:
+            return
+        minute, second = divmod(int(now.timestamp()), 60)
+        with self._guard:
+            if minute > self._minute:
+                self._minute, self._requests = minute, Counter()
+            self._requests[key_id] += 1
+            if self._requests[key_id] > per_minute:
+                raise TooMany(
+                    "rate_limited",
+                    f"This key has made its {per_minute:,} requests for this minute.",
+                    retry_after=timedelta(seconds=60 - second),
+                )
 
     def note(self, key_id: str, stored: datetime | None, now: datetime, client: str | None) -> None:
         if stored is None or now - stored > RESOLUTION:

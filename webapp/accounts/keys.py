@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import ColumnElement, Row, bindparam, select
 
 from tidings.text import one_line
 from webapp.accounts import audit
@@ -52,6 +52,7 @@ def authenticate(tx: Tx, secret: str, usage: KeyUsage | None = None, client: str
             "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
         )
     if usage:
+        usage.admit(key.id, tx.now, tx.settings.requests_per_minute)
         usage.note(key.id, key.last_used_at, tx.now, client)
     return Actor(
         person_id=key.person_id,
@@ -126,16 +127,24 @@ def mine(tx: Tx, actor: Actor) -> list[Row[*tuple[Any, ...]]]:
     """The actor's keys that still work, newest first, each with its `workspace` slug."""
     actor.need(Scope.KEYS)
     query = select(keys, workspaces.c.slug.label("workspace")).outerjoin(workspaces)
-    mine = (keys.c.person_id == actor.person_id, keys.c.revoked_at.is_(None))
+    mine = (keys.c.person_id == actor.person_id, keys.c.revoked_at.is_(None), *_within_reach(actor))
     return list(tx.run(query.where(*mine).order_by(keys.c.created_at.desc())))
 
 
 def get(tx: Tx, actor: Actor, key_id: str) -> Key:
     actor.need(Scope.KEYS)
-    key = tx.get(Key, one_line(key_id))
-    if key is None or not (key.person_id == actor.person_id or actor.is_operator):
+    key = tx.find(Key, *_within_reach(actor), id=one_line(key_id))
+    if key is None:
         raise NotFound("key")
     return key
+
+
+def _within_reach(actor: Actor) -> list[ColumnElement[bool]]:
+    """A key manages no key of wider reach than its own."""
+    if actor.is_operator:
+        return []
+    bound = [keys.c.workspace_id == actor.workspace_id] if actor.workspace_id else []
+    return [keys.c.person_id == actor.person_id, ~keys.c.is_operator, *bound]
 
 
 def revoke(tx: Tx, actor: Actor, key_id: str) -> None:

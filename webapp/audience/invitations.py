@@ -112,6 +112,9 @@ def _is_open(member: Member) -> bool:
 
 
 def _answer(tx: Tx, workspace: Workspace, member: Member, *, accept: bool, method: str) -> None:
+    if not accept and workspace.kind is WorkspaceKind.ORG:
+        # Declining would take someone off the list of those who must acknowledge the org's notices.
+        raise Conflict("ask_an_admin", f"You need not accept. To be taken off its list, ask {workspace.name}.")
     status = MemberStatus.JOINED if accept else MemberStatus.LEFT
     with standing.changing(tx, workspace):
         tx.refresh(member)

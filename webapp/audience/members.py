@@ -86,7 +86,7 @@ def store_chunk(tx: Tx, actor: Actor, workspace: Workspace, entries: Sequence[En
         row = known.get(entry.email) or fresh[entry.email]
         if row.status == MemberStatus.LEFT:
             continue
-        joins = actor.is_operator or entry.email.rpartition("@")[2] in trusted or row.joined_at is not None
+        joins = actor.is_operator or entry.email.rpartition("@")[2] in trusted or row.status == MemberStatus.JOINED
         status = MemberStatus.JOINED if joins else MemberStatus.INVITED
         if status != row.status or entry.email in fresh:
             moves[status].append(row.id)
@@ -150,7 +150,7 @@ def _one(tx: Tx, workspace: Workspace, member_id: int) -> Member:
 
 
 def _by_email(tx: Tx, workspace: Workspace, emails: list[str]) -> dict[str, Row[*tuple[Any, ...]]]:
-    query = select(*members.c["id", "email", "name", "role", "status", "joined_at"])
+    query = select(*members.c["id", "email", "name", "role", "status"])
     rows = tx.run(query.where(members.c.workspace_id == workspace.id, members.c.email.in_(emails)))
     return {row.email: row for row in rows}
 

@@ -51,7 +51,7 @@ class Settings(BaseModel):
 
     open_workspaces: bool = False
     allow_private_hosts: CommaSeparated = ()
-    requests_per_minute: int = Field(600, ge=0)
+    requests_per_minute: int = Field(1200, ge=0)
 
     @field_validator("public_url")
     @classmethod

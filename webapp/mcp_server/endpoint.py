@@ -45,7 +45,7 @@ def mcp_route(db: Database, usage: KeyUsage) -> ASGIRouteHandler:
             await asyncio.to_thread(check, caller)
         return reply
 
-    @asgi("/mcp", copy_scope=False, opt={"exclude_from_csrf": True})
+    @asgi("/mcp", copy_scope=False)
     async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:

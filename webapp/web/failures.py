@@ -16,7 +16,6 @@ from webapp.web.visit import page_context
 log = logging.getLogger(__name__)
 
 _SENTENCES = {
-    403: "This form has expired. Go back, reload the page and try again.",
     404: "There is no such page.",
     500: "Something went wrong on our side. The operator's log has the details.",
 }
@@ -28,7 +27,9 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
         error = Invalid.from_validation(cause)
     elif isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
         first = error.extra[0]
-        error = Invalid("invalid_input", first["message"].removeprefix("Value error, "), field=first.get("key"))
+        error = Invalid("invalid_input", first["message"], field=first.get("key"))
+        if error.field == "data":
+            error = Invalid("invalid_input", "Send a JSON object as the request body.")
     headers: dict[str, str] = {}
     field = None
     if isinstance(error, Refusal):

@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 
 from litestar import Request, get, post, route
 from litestar.datastructures import FormMultiDict
+from litestar.exceptions import ClientException
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp
 from sse_starlette import EventSourceResponse
@@ -27,6 +28,7 @@ AnyRequest = Request[Any, Any, Any]
 View = Callable[..., Reply]
 MAX_FORM_BYTES = 2 * 2**20
 MAX_STREAMS = 200
+MAX_STREAMS_EACH = 10
 STREAM_SECONDS = 1.0
 
 
@@ -58,7 +60,10 @@ def action(
 
     def declare(view: View) -> HTTPRouteHandler:
         async def handler(request: AnyRequest) -> Reply:
-            form = await request.form()
+            try:
+                form = await request.form()
+            except LookupError as error:
+                raise ClientException(f"The form cannot be read: {error}") from error
             again = form_page.opt["view"] if form_page else _go_back
             return await asyncio.to_thread(_serve, request, view, form, public=public, writes=writes, again=again)
 
@@ -72,10 +77,9 @@ def stream(path: str) -> Callable[[Callable[..., str]], HTTPRouteHandler]:
 
     def declare(view: Callable[..., str]) -> HTTPRouteHandler:
         async def handler(request: AnyRequest) -> ASGIApp:
-            if request.app.state.open_streams >= MAX_STREAMS:
-                raise TooMany("too_many_streams", f"This server already keeps {MAX_STREAMS} pages live.")
-            first = await asyncio.to_thread(_look, request, view)
-            return EventSourceResponse(_changes(request, view, first))  # type: ignore[return-value]
+            first, person_id = await asyncio.to_thread(_look, request, view)
+            _check_room(request, person_id)
+            return EventSourceResponse(_changes(request, view, first, person_id))  # type: ignore[return-value]
 
         return get(path, opt={"public": False})(handler)
 
@@ -102,6 +106,8 @@ def _serve(
     try:
         with db.write() if writes else db.read() as tx:
             visit = Visit(request, tx, form)
+            if request.method == "POST":
+                visit.check_csrf()
             if not public and visit.person is None:
                 return _to_sign_in(visit)
             if any(isinstance(value, int) and abs(value) >= 2**31 for value in request.path_params.values()):
@@ -116,7 +122,7 @@ def _refused(visit: Visit, refusal: Refusal, again: View | None) -> Reply:
     status = problems.status_of(refusal)
     if isinstance(refusal, Unauthenticated):
         return _to_sign_in(visit)
-    if again is None or (again is _go_back and isinstance(refusal, Forbidden | NotFound)):
+    if again is None or refusal.code == "csrf" or (again is _go_back and isinstance(refusal, Forbidden | NotFound)):
         return visit.render("error.html", status=status, code=status, message=refusal.message)
     visit.error = refusal
     try:
@@ -141,20 +147,35 @@ def came_from(visit: Visit) -> str:
 def _to_sign_in(visit: Visit) -> Reply:
     url = visit.request.url
     wanted = came_from(visit) if visit.request.method == "POST" else f"{url.path}?{url.query}".rstrip("?")
-    reply = visit.redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
+    sign_in = "/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}"
     if "hx-request" in visit.request.headers:
-        reply.status_code, reply.headers["HX-Redirect"] = 401, reply.headers["Location"]
-    return reply
+        # No swap and no redirect, or a background preview would take away what is being typed.
+        return Reply(b"", status_code=401, headers={"HX-Reswap": "none"}, media_type="text/plain")
+    if typed := visit.field("body") or visit.field("text"):
+        return visit.render("sign_in/ended.html", status=401, typed=typed, sign_in=sign_in)
+    return visit.redirect(sign_in)
 
 
-def _look(request: AnyRequest, view: Callable[..., str]) -> str:
+def _look(request: AnyRequest, view: Callable[..., str]) -> tuple[str, int]:
     with request.app.state.db.read() as tx:
-        return view(Visit(request, tx, FormMultiDict()), **request.path_params)
+        visit = Visit(request, tx, FormMultiDict())
+        return view(visit, **request.path_params), visit.actor.person_id
 
 
-async def _changes(request: AnyRequest, view: Callable[..., str], html: str) -> AsyncIterator[str]:
+def _check_room(request: AnyRequest, person_id: int) -> None:
+    watchers: list[int] = request.app.state.watchers
+    if len(watchers) >= MAX_STREAMS or watchers.count(person_id) >= MAX_STREAMS_EACH:
+        limits = f"{MAX_STREAMS_EACH} for a person and {MAX_STREAMS} in all"
+        raise TooMany("too_many_streams", f"Too many pages are live: the limit is {limits}.")
+
+
+async def _changes(request: AnyRequest, view: Callable[..., str], html: str, person_id: int) -> AsyncIterator[str]:
     loop = asyncio.get_running_loop()
-    request.app.state.open_streams += 1
+    try:
+        _check_room(request, person_id)  # Again, for streams that opened together.
+    except TooMany:
+        return
+    request.app.state.watchers.append(person_id)
     try:
         yield html
         pause = STREAM_SECONDS
@@ -162,7 +183,7 @@ async def _changes(request: AnyRequest, view: Callable[..., str], html: str) -> 
             await asyncio.sleep(pause)
             started = loop.time()
             try:
-                fresh = await asyncio.to_thread(_look, request, view)
+                fresh, _ = await asyncio.to_thread(_look, request, view)
             except Unavailable:
                 continue
             except Refusal:
@@ -172,4 +193,4 @@ async def _changes(request: AnyRequest, view: Callable[..., str], html: str) -> 
             if fresh != html:
                 yield (html := fresh)
     finally:
-        request.app.state.open_streams -= 1
+        request.app.state.watchers.remove(person_id)

@@ -1,5 +1,6 @@
 """What wraps every request: the security headers, and the hosts that the server answers to."""
 
+import re
 from urllib.parse import urlsplit
 
 from litestar.enums import ScopeType
@@ -7,6 +8,9 @@ from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from webapp.infra.settings import LOOPBACK_HOSTS, Settings
+
+# No database or file system takes these, so they go to a path that is not found.
+_IMPOSSIBLE_PATH = re.compile(r"\x00|^/static/.{200}", re.DOTALL)
 
 
 def content_security_policy(*form_targets: str) -> str:
@@ -48,10 +52,10 @@ def secured(app: ASGIApp, settings: Settings, *, loopback_only: bool) -> ASGIApp
             await send(message)
 
         answer = app
-        if "\x00" in scope["path"]:
-            answer = ASGIResponse(body="There is no such page.", status_code=404, media_type="text/plain")
+        if _IMPOSSIBLE_PATH.search(scope["path"]):
+            scope["path"] = "/api/v1/-" if scope["path"].startswith("/api/v1/") else "/-"
         # The demo signs anyone in, so a web page must not reach it by pointing its own name at loopback.
-        elif loopback_only and not is_our_host(
+        if loopback_only and not is_our_host(
             settings, "//" + dict(scope["headers"]).get(b"host", b"").decode("latin-1")
         ):
             answer = ASGIResponse(body="The demo answers on localhost only.", status_code=421, media_type="text/plain")

@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 from litestar import MediaType, Request, Response
 from litestar.datastructures import Cookie, FormMultiDict, UploadFile
 from litestar.response import Stream
-from litestar.utils.scope.state import ScopeState
 
 from tidings.text import one_line
 from webapp.accounts import sign_in, workspaces
@@ -21,8 +20,9 @@ from webapp.accounts.access import Actor, Can, role_in, workspace_for
 from webapp.accounts.models import Person, Workspace
 from webapp.infra.clock import from_wall_time
 from webapp.infra.db import Tx
-from webapp.infra.errors import Invalid, Refusal, Unauthenticated, Unavailable
+from webapp.infra.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
 from webapp.infra.settings import Settings
+from webapp.infra.tokens import new_secret, sha256
 from webapp.web import navigation
 from webapp.web.rendering import templates
 
@@ -54,6 +54,19 @@ class Visit:
         if self.person is None:
             raise Unauthenticated("sign_in_needed", "Sign in first.")
         return Actor.signed_in(self.person)
+
+    @cached_property
+    def csrf_token(self) -> str:
+        """Every form repeats this cookie, which another site can neither read nor set."""
+        token = self.cookie("csrf")
+        if not token:
+            self.set_cookie("csrf", token := new_secret(), timedelta(days=365))
+        return token
+
+    def check_csrf(self) -> None:
+        sent = self.field("_csrf_token") or self.request.headers.get("x-csrftoken", "")
+        if sha256(sent) != sha256(self.csrf_token) or self.request.headers.get("sec-fetch-site") == "cross-site":
+            raise Forbidden("csrf", "This form has expired. Go back, reload the page and try again.")
 
     @property
     def remote_address(self) -> str:
@@ -139,6 +152,7 @@ class Visit:
             "workspace": self.workspace,
             "can": {can.name.lower(): role in can.roles for can in Can},
             "form": self.form,
+            "csrf_token": self.csrf_token,
             "error": self.error,
             "zone": str(self.zone),
             "tzinfo": self.zone,
@@ -174,7 +188,6 @@ class Visit:
 def page_context(request: Request[Any, Any, Any]) -> dict[str, Any]:
     """What every template can rely on, even when the database is away."""
     query = {name: one_line(str(value)) for name, value in request.query_params.items()}
-    token = ScopeState.from_scope(request.scope).csrf_token
     db = request.app.state.db
 
     def url_with(**changes: object) -> str:
@@ -191,7 +204,7 @@ def page_context(request: Request[Any, Any, Any]) -> dict[str, Any]:
         "form": FormMultiDict(),
         "error": None,
         "zone": "UTC",
-        "csrf_token": token if isinstance(token, str) else "",
+        "csrf_token": "",
         "path": request.url.path,
         "query": query,
         "url_with": url_with,
