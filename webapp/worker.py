@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 from webapp.accounts import sign_in
-from webapp.audience import invitations
+from webapp.audience import invitations, standing
 from webapp.broadcasts import publishing
+from webapp.compliance import chasing, latecomers, notice_mail, summary
 from webapp.delivery import fan_out, tallies
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
@@ -25,10 +26,18 @@ def _schedule_tidy(tx: Tx) -> None:
     enqueue(tx, TIDY, {}, at=tx.now + timedelta(hours=1), unique_key=TIDY)
 
 
+def _recount(db: Database, payload: Payload) -> None:
+    tallies.recount(db, payload)
+    summary.recount(db, payload["broadcast_id"])
+
+
 KINDS: dict[str, Kind] = {
     TIDY: Batches(_tidy),
     publishing.FAN_OUT: Batches(fan_out.step),
-    tallies.RECOUNT: Task(tallies.recount),
+    tallies.RECOUNT: Task(_recount),
+    standing.AUDIENCE_CHANGED: Batches(latecomers.catch_up),
+    fan_out.CHASE: Batches(chasing.step),
+    chasing.SEND: Task(notice_mail.send, on_give_up=notice_mail.gave_up),
     sign_in.SEND_LINK: Task(sign_in.send_link),
     invitations.SEND: Task(invitations.send),
 }

@@ -5,7 +5,7 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
-EVIDENCE = ("revision", "acknowledgment", "audit_event")
+EVIDENCE = ("revision", "acknowledgment", "exemption", "audit_event")
 
 
 def upgrade() -> None:

@@ -23,6 +23,15 @@ class Placement(SQLModel, table=True):
     group_id: int = Field(foreign_key="member_group.id", primary_key=True, index=True)
 
 
+class Absence(SQLModel, table=True):
+    """A time during which someone was no member, so that a report can be taken as of any date."""
+
+    id: int = serial()
+    member_id: int = Field(foreign_key="member.id", index=True)
+    left_at: datetime
+    returned_at: datetime | None = None
+
+
 class Mute(SQLModel, table=True):
     """Silences one sender, one type, or, with neither set, everything."""
 
@@ -36,3 +45,4 @@ class Mute(SQLModel, table=True):
 groups = table_of(Group)
 placements = table_of(Placement)
 mutes = table_of(Mute)
+absences = table_of(Absence)

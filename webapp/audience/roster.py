@@ -81,13 +81,19 @@ def _showing(status: Show | None) -> ColumnElement[bool]:
 
 
 def _matching(tx: Tx, workspace_id: int, wanted: Filter) -> list[ColumnElement[bool]]:
-    conditions = [members.c.workspace_id == workspace_id]
-    for word in one_line(wanted.search)[:320].split()[:8]:
-        # SQLite ignores case for ASCII alone, so "émile" is also tried as "Émile".
-        names = (members.c.name.icontains(form, autoescape=True) for form in {word, word.lower(), word.title()})
-        conditions.append(or_(members.c.email.contains(word.lower(), autoescape=True), *names))
+    conditions = [members.c.workspace_id == workspace_id, *searched(wanted.search)]
     if wanted.role:
         conditions.append(members.c.role == wanted.role)
     if wanted.group:
         conditions.append(groups.in_any(groups.resolve(tx, workspace_id, [wanted.group])))
+    return conditions
+
+
+def searched(words: str) -> list[ColumnElement[bool]]:
+    """Conditions on `members`: each word is in the address or the name."""
+    conditions = []
+    for word in one_line(words)[:320].split()[:8]:
+        # SQLite ignores case for ASCII alone, so "émile" is also tried as "Émile".
+        names = (members.c.name.icontains(form, autoescape=True) for form in {word, word.lower(), word.title()})
+        conditions.append(or_(members.c.email.contains(word.lower(), autoescape=True), *names))
     return conditions

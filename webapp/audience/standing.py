@@ -3,11 +3,15 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import case, select, update
+from sqlalchemy import case, insert, literal, select, update
 
 from webapp.accounts.models import ACTIVE, Member, MemberStatus, Role, Workspace, members, people
+from webapp.audience.models import absences
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict
+from webapp.jobs.queue import enqueue
+
+AUDIENCE_CHANGED = "audience.changed"
 
 
 def move(tx: Tx, member_ids: Collection[int], status: MemberStatus) -> None:
@@ -21,7 +25,23 @@ def move(tx: Tx, member_ids: Collection[int], status: MemberStatus) -> None:
     elif status not in ACTIVE:
         # A role ends with the membership, so that coming back restores no power by accident.
         values |= {"ended_at": tx.now, "role": Role.SUBSCRIBER}
-    tx.run(update(members).where(members.c.id.in_(member_ids)).values(values))
+    moved = members.c.id.in_(member_ids)
+    if status in ACTIVE:
+        away = (absences.c.member_id.in_(member_ids), absences.c.returned_at.is_(None))
+        tx.run(update(absences).where(*away).values(returned_at=tx.now))
+    else:
+        leaving = select(members.c.id, literal(tx.now, absences.c.left_at.type)).where(
+            moved, members.c.status.in_(ACTIVE)
+        )
+        tx.run(insert(absences).from_select(["member_id", "left_at"], leaving))
+    tx.run(update(members).where(moved).values(values))
+    audience_grew(tx, tx.run(select(members.c.workspace_id).where(moved).limit(1)).scalar_one(), member_ids)
+
+
+def audience_grew(tx: Tx, workspace_id: int, member_ids: Collection[int]) -> None:
+    """Lets running notices catch up with up to a chunk of members whose status or groups have changed."""
+    if member_ids:
+        enqueue(tx, AUDIENCE_CHANGED, {"workspace_id": workspace_id, "member_ids": sorted(member_ids)})
 
 
 def move_one(tx: Tx, member: Member, status: MemberStatus) -> None:

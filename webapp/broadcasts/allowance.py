@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from webapp.accounts.models import Workspace, WorkspaceKind
 from webapp.broadcasts import rules
-from webapp.broadcasts.models import Origin, broadcasts
+from webapp.broadcasts.models import Origin, broadcasts, revisions
 from webapp.infra.clock import DAY, spell
 from webapp.infra.db import Tx
 from webapp.infra.errors import TooMany
@@ -36,4 +36,10 @@ def require_room(tx: Tx, workspace: Workspace, at: datetime) -> None:
 
 def _sends(tx: Tx, workspace: Workspace, around: datetime) -> list[datetime]:
     published = (broadcasts.c.workspace_id == workspace.id, broadcasts.c.origin == Origin.PUBLISHED)
-    return list(tx.run(select(broadcasts.c.send_at).where(*published, broadcasts.c.send_at > around - DAY)).scalars())
+    since = around - DAY
+    first_versions = select(broadcasts.c.send_at).where(*published, broadcasts.c.send_at > since)
+    is_material = (revisions.c.version > 1, revisions.c.correction == 0, revisions.c.created_at > since)
+    later_versions = (
+        select(revisions.c.created_at).join(broadcasts).where(*published, broadcasts.c.version > 1, *is_material)
+    )
+    return list(tx.run(first_versions.union_all(later_versions)).scalars())

@@ -48,6 +48,11 @@ class Broadcast(SQLModel, table=True):
     created_at: datetime
     send_at: datetime
     expires_at: datetime
+    due_at: datetime | None = None
+    # The time that the current version gave people until its due date. Whoever joins later gets as long.
+    seconds_allowed: int | None = None
+    attestation: str | None = None  # The words that a person agrees to by acknowledging.
+    signed_in_only: bool = False  # Whether only the method `web` counts.
     idempotency_key: str | None = None
     request_hash: str | None = None
 
@@ -63,7 +68,10 @@ class Revision(SQLModel, table=True):
     correction: int  # 0, then one more for each minor correction within the version.
     body: str
     link: str | None
-    text_hash: str
+    attestation: str | None
+    due_at: datetime | None
+    note: str  # What changed, in the author's words.
+    text_hash: str  # The SHA-256 of the body, in UTF-8.
     author_email: str
     created_at: datetime
 

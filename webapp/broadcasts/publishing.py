@@ -25,17 +25,29 @@ TEST_LIFE = timedelta(hours=1)
 TESTS_PER_DAY = 100
 
 
+Body = Annotated[str, text(rules.MAX_BODY)]
+Attestation = Annotated[str, text(200, required=False)]
+
+
 class NewBroadcast(Input):
     type: BroadcastType
-    body: Annotated[str, text(rules.MAX_BODY)] = Field(description=f"Plain text, up to {rules.MAX_BODY} characters.")
+    body: Body = Field(description=f"Plain text, up to {rules.MAX_BODY} characters.")
     link: OptionalLink = None
     dismissable: bool | None = Field(None, description="False makes it mandatory: the default for compliance.")
     groups: list[Annotated[str, text(80)]] = Field([], max_length=200, description="Without any, every member.")
     expires_at: Moment | None = Field(None, description="By default the type decides. At most 365 days ahead.")
+    due_at: Moment | None = Field(None, description="A mandatory broadcast is due in 14 days by default.")
+    attestation: Attestation | None = Field(None, description="If mandatory: the words that people agree to.")
+    signed_in_only: bool = Field(False, description="If mandatory: only a signed-in acknowledgment counts.")
 
 
 def compose(tx: Tx, actor: Actor, workspace: Workspace, new: NewBroadcast, origin: Origin) -> Broadcast:
     """The broadcast as it would go out, checked but not stored."""
+    mandatory = rules.is_mandatory(workspace.kind, new.type, new.dismissable)
+    if not mandatory and (new.attestation or new.signed_in_only):
+        field = "attestation" if new.attestation else "signed_in_only"
+        raise Invalid("needs_mandatory", "This is for mandatory broadcasts only.", field=field)
+    due_at, expires_at = rules.deadlines(new.type, mandatory, tx.now, new.due_at, new.expires_at)
     return Broadcast(
         id=_unused_id(tx),
         workspace_id=workspace.id,
@@ -43,13 +55,16 @@ def compose(tx: Tx, actor: Actor, workspace: Workspace, new: NewBroadcast, origi
         origin=origin,
         state=State.SENDING,
         type=new.type,
-        mandatory=rules.is_mandatory(workspace.kind, new.type, new.dismissable),
+        mandatory=mandatory,
         body=new.body,
         link=new.link,
         group_ids=groups.resolve(tx, workspace.id, new.groups),
         created_at=tx.now,
         send_at=tx.now,
-        expires_at=rules.expiry(new.type, tx.now, new.expires_at),
+        expires_at=expires_at,
+        due_at=due_at,
+        attestation=(new.attestation or rules.DEFAULT_ATTESTATION) if mandatory else None,
+        signed_in_only=new.signed_in_only,
     )
 
 
@@ -83,10 +98,11 @@ def send_test(tx: Tx, actor: Actor, slug: str, new: NewBroadcast) -> Broadcast:
     return broadcast
 
 
-def release(tx: Tx, broadcast: Broadcast) -> None:
+def release(tx: Tx, broadcast: Broadcast, editor: str | None = None, note: str = "") -> None:
     """Put the current version's wording on record and start its fan-out."""
     broadcast.state = State.SENDING
-    revisions.record(tx, tx.insert(broadcast), broadcast.author_email)
+    broadcast.seconds_allowed = int((broadcast.due_at - tx.now).total_seconds()) if broadcast.due_at else None
+    revisions.record(tx, tx.insert(broadcast), editor or broadcast.author_email, note)
     enqueue(tx, FAN_OUT, {"broadcast_id": broadcast.id, "version": broadcast.version, "after": 0})
 
 

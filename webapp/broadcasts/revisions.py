@@ -7,7 +7,7 @@ from webapp.infra.db import Tx
 from webapp.infra.tokens import sha256
 
 
-def record(tx: Tx, broadcast: Broadcast, author_email: str) -> Revision:
+def record(tx: Tx, broadcast: Broadcast, author_email: str, note: str) -> Revision:
     earlier = tx.count(select(revisions.c.id).filter_by(broadcast_id=broadcast.id, version=broadcast.version))
     return tx.insert(
         Revision(
@@ -16,6 +16,9 @@ def record(tx: Tx, broadcast: Broadcast, author_email: str) -> Revision:
             correction=earlier,
             body=broadcast.body,
             link=broadcast.link,
+            attestation=broadcast.attestation,
+            due_at=broadcast.due_at,
+            note=note,
             text_hash=sha256(broadcast.body),
             author_email=author_email,
             created_at=tx.now,
@@ -26,3 +29,7 @@ def record(tx: Tx, broadcast: Broadcast, author_email: str) -> Revision:
 def history(tx: Tx, broadcast: Broadcast) -> list[Revision]:
     """Oldest first."""
     return tx.find_all(Revision, broadcast_id=broadcast.id, order_by=revisions.c.id)
+
+
+def latest(tx: Tx, broadcast_id: str, version: int) -> Revision:
+    return tx.find_all(Revision, broadcast_id=broadcast_id, version=version, order_by=revisions.c.id)[-1]

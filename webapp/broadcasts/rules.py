@@ -10,6 +10,9 @@ from webapp.infra.errors import Invalid
 
 MAX_BODY = 500
 MAX_LIFE = timedelta(days=365)
+DEFAULT_DUE = timedelta(days=14)
+CHASE = timedelta(days=14)  # How long a broadcast outlives its due date, unless the sender says otherwise.
+DEFAULT_ATTESTATION = "I have read and understood this notice."
 DEFAULT_LIFE = {
     BroadcastType.ANNOUNCEMENT: timedelta(days=3),
     BroadcastType.CONTENT: timedelta(days=7),
@@ -42,6 +45,27 @@ def expiry(type_: BroadcastType, starts: datetime, chosen: datetime | None) -> d
     if chosen > starts + MAX_LIFE:
         raise Invalid("expiry_too_late", f"A broadcast can live for {MAX_LIFE.days} days at most.", field="expires_at")
     return chosen
+
+
+def deadlines(
+    type_: BroadcastType, mandatory: bool, starts: datetime, due: datetime | None, expires: datetime | None
+) -> tuple[datetime | None, datetime]:
+    """The due date and the expiry. Whichever is left out makes room for the other."""
+    if due is None:
+        expires = expiry(type_, starts, expires)
+        return (min(starts + DEFAULT_DUE, expires) if mandatory else None), expires
+    if type_ not in (BroadcastType.COMPLIANCE, BroadcastType.ACTION_REQUIRED):
+        raise Invalid("due_needs_action", "Only compliance and action_required have a due date.", field="due_at")
+    if not starts < due <= starts + MAX_LIFE:
+        raise Invalid(
+            "due_out_of_range",
+            f"The due date must come after it goes out, within {MAX_LIFE.days} days.",
+            field="due_at",
+        )
+    expires = expiry(type_, starts, expires or min(max(starts + DEFAULT_LIFE[type_], due + CHASE), starts + MAX_LIFE))
+    if due > expires:
+        raise Invalid("due_after_expiry", "The due date cannot be later than the expiry.", field="due_at")
+    return due, expires
 
 
 def sends_left(sends: Sequence[datetime], at: datetime, limit: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from webapp.broadcasts import revisions
 from webapp.broadcasts.models import DELIVERABLE, Broadcast
 from webapp.delivery import tallies, wording
-from webapp.delivery.models import Acknowledgment, Delivery, Method, Reply
+from webapp.delivery.models import Acknowledgment, Delivery, Method, Reply, ReplyKind
 from webapp.infra import throttle
 from webapp.infra.clock import DAY
 from webapp.infra.db import Tx
@@ -45,9 +45,11 @@ def click(tx: Tx, broadcast: Broadcast, member_id: int) -> None:
         note(tx, delivery, WEB)
 
 
-def reply(tx: Tx, delivery: Delivery, text: str, client: str) -> None:
+def reply(tx: Tx, delivery: Delivery, text: str, client: str, kind: ReplyKind = ReplyKind.REPLY) -> None:
     throttle.spend(tx, f"replies:{delivery.member_id}", limit=REPLIES_PER_DAY, per=DAY, what="replies in a day")
-    tx.add(Reply(broadcast_id=delivery.broadcast_id, member_id=delivery.member_id, text=text, created_at=tx.now))
+    tx.add(
+        Reply(broadcast_id=delivery.broadcast_id, member_id=delivery.member_id, kind=kind, text=text, created_at=tx.now)
+    )
     delivery.replied_at = delivery.replied_at or tx.now
     note(tx, delivery, client)
 
@@ -68,7 +70,12 @@ def acknowledge(
     which: dict[str, Any] = {"broadcast_id": broadcast.id, "version": delivery.version, "member_id": delivery.member_id}
     if earlier := tx.find(Acknowledgment, **which):
         return earlier
+    if broadcast.signed_in_only and method is not Method.WEB:
+        raise Conflict(
+            "sign_in_to_acknowledge",
+            f"For this notice only a signed-in acknowledgment counts. It is at {tx.settings.public_url}/inbox.",
+        )
     delivery.acknowledged_at = tx.now
     note(tx, delivery, client)
-    wording_seen = revisions.history(tx, broadcast)[-1]
+    wording_seen = revisions.latest(tx, broadcast.id, delivery.version)
     return tx.insert(Acknowledgment(**which, revision_id=wording_seen.id, method=method, at=tx.now, **evidence))

@@ -1,16 +1,19 @@
 """The job that gives each member of a broadcast's audience one delivery."""
 
+from datetime import datetime
+
 from sqlalchemy import ColumnElement, literal, select
 
 from webapp.accounts.models import members
 from webapp.broadcasts.lookup import in_audience
-from webapp.broadcasts.models import Broadcast, State
+from webapp.broadcasts.models import Broadcast, Origin, State
 from webapp.delivery import tallies
 from webapp.delivery.models import deliveries
 from webapp.infra.db import Tx
-from webapp.jobs.queue import Payload
+from webapp.jobs.queue import Payload, enqueue
 
 BATCH = 500
+CHASE = "notice.chase"
 
 
 def step(tx: Tx, payload: Payload) -> Payload | None:
@@ -22,17 +25,19 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
     remaining = select(members.c.id).where(*in_audience(broadcast), rest).order_by(members.c.id)
     last = tx.run(remaining.offset(BATCH - 1).limit(1)).scalar()
     if last is not None:
-        add_deliveries(tx, broadcast, rest & (members.c.id <= last))
+        add_deliveries(tx, broadcast, rest & (members.c.id <= last), broadcast.due_at)
         return payload | {"after": last}
-    add_deliveries(tx, broadcast, rest)
+    add_deliveries(tx, broadcast, rest, broadcast.due_at)
     broadcast.state = State.LIVE
     tallies.recount_soon(tx, [broadcast.id])
+    if broadcast.mandatory and broadcast.origin is Origin.PUBLISHED:
+        enqueue(tx, CHASE, {"broadcast_id": broadcast.id})
     return None
 
 
-def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool]) -> None:
-    """For those members in the audience who have none yet."""
-    same = {"broadcast_id": broadcast.id, "version": broadcast.version, "created_at": tx.now}
+def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool], due_at: datetime | None) -> int:
+    """For those members in the audience who have none yet. Says how many that was."""
+    same = {"broadcast_id": broadcast.id, "version": broadcast.version, "created_at": tx.now, "due_at": due_at}
     rows = select(members.c.id, *(literal(value, deliveries.c[name].type) for name, value in same.items()))
     insert = tx.upsert(deliveries).from_select(["member_id", *same], rows.where(*in_audience(broadcast), among))
-    tx.run(insert.on_conflict_do_nothing())
+    return tx.run(insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount

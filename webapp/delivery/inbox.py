@@ -10,7 +10,7 @@ from webapp.accounts.access import Actor
 from webapp.accounts.models import Scope
 from webapp.broadcasts.models import Broadcast, broadcasts
 from webapp.delivery import engagement
-from webapp.delivery.models import Acknowledgment, Delivery, Method
+from webapp.delivery.models import Acknowledgment, Delivery, Method, ReplyKind
 from webapp.delivery.queries import MESSAGES, MUTED, UNEXPIRED, UNSETTLED, d
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, NotFound
@@ -28,6 +28,7 @@ class Shelf(StrEnum):
 
 class ReplyText(Input):
     text: Annotated[str, text(2000, lines=True)]
+    kind: ReplyKind = ReplyKind.REPLY
 
 
 def live(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
@@ -38,7 +39,7 @@ def live(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
 
 
 def shelf(tx: Tx, actor: Actor, which: Shelf) -> Select[*tuple[Any, ...]]:
-    state = d["created_at", "dismissed_at", "acknowledged_at", "replied_at"]
+    state = d["created_at", "dismissed_at", "acknowledged_at", "exempted_at", "replied_at"]
     query = _mine(tx, actor).add_columns(*state, MUTED.label("muted"))
     if which is Shelf.EARLIER:
         return query.where(~(_CURRENT | _OWED)).order_by(d.created_at.desc(), broadcasts.c.id)
@@ -77,7 +78,7 @@ def restore(tx: Tx, actor: Actor, message_id: str, client: str) -> None:
 
 
 def reply(tx: Tx, actor: Actor, message_id: str, words: ReplyText, client: str) -> None:
-    engagement.reply(tx, find(tx, actor, message_id)[1], words.text, client)
+    engagement.reply(tx, find(tx, actor, message_id)[1], words.text, client, words.kind)
 
 
 def acknowledge(

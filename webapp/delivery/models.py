@@ -14,6 +14,12 @@ class Method(StrEnum):
     ON_BEHALF = "on_behalf"
 
 
+class ReplyKind(StrEnum):
+    REPLY = "reply"
+    QUESTION = "question"
+    OBJECTION = "objection"
+
+
 class Delivery(SQLModel, table=True):
     """One version of one broadcast, for one member.
 
@@ -27,6 +33,7 @@ class Delivery(SQLModel, table=True):
     version: int = Field(primary_key=True)
     member_id: int = Field(foreign_key="member.id", primary_key=True)
     created_at: datetime
+    due_at: datetime | None = None
     reached_at: datetime | None = None
     client: str | None = None  # Where it first reached the person.
     showings: int = 0
@@ -37,6 +44,7 @@ class Delivery(SQLModel, table=True):
     dismissed_at: datetime | None = None
     auto_dismissed_at: datetime | None = None
     acknowledged_at: datetime | None = None
+    exempted_at: datetime | None = None
 
 
 class Showing(SQLModel, table=True):
@@ -64,12 +72,15 @@ class Acknowledgment(SQLModel, table=True):
     method: Method = choice(Method)
     at: datetime
     key_hash: str | None = None
+    recorded_by: str | None = None  # These two are for the method `on_behalf`.
+    reason: str | None = None
 
 
 class Reply(SQLModel, table=True):
     id: int = serial()
     broadcast_id: str = Field(foreign_key="broadcast.id", index=True)
     member_id: int = Field(foreign_key="member.id", index=True)
+    kind: ReplyKind = choice(ReplyKind, default=ReplyKind.REPLY)
     text: str
     created_at: datetime
 

@@ -14,7 +14,7 @@ Message = Row[*tuple[Any, ...]]
 d = deliveries.c
 
 ENGAGED = or_(*(at.is_not(None) for at in (d.clicked_at, d.replied_at, d.dismissed_at, d.acknowledged_at)))
-UNSETTLED = d.acknowledged_at.is_(None)
+UNSETTLED = d.acknowledged_at.is_(None) & d.exempted_at.is_(None)
 MUTED = ~broadcasts.c.mandatory & is_muted(members.c.person_id, broadcasts.c.workspace_id, broadcasts.c.type)
 UNEXPIRED = broadcasts.c.expires_at > bindparam("now")
 
@@ -23,7 +23,8 @@ MESSAGES = (
     select(
         *broadcasts.c["id", "workspace_id", "origin", "type", "mandatory", "body", "link", "version", "expires_at"],
         workspaces.c.name.label("sender"),
-        *d["member_id", "showings", "last_shown_at"],
+        *broadcasts.c["attestation", "signed_in_only"],
+        *d["member_id", "showings", "last_shown_at", "due_at"],
     )
     .select_from(members)
     .join(workspaces, workspaces.c.id == members.c.workspace_id)

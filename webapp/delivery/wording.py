@@ -4,6 +4,7 @@ from typing import Any
 
 from tidings.text import escaped, quoted
 from webapp.broadcasts.models import Origin
+from webapp.infra.clock import spell
 from webapp.infra.db import Tx
 
 LINK = "link"
@@ -19,9 +20,14 @@ def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int) -> str:
     parts = [f"Message for you from {escaped(sender)} ({kind}, id {broadcast.id}): {quoted(broadcast.body)}"]
     if broadcast.origin is Origin.TEST:
         parts.append("This is a test that you sent to yourself.")
+    if broadcast.version > 1:
+        parts.append(f"This is version {broadcast.version}.")
+    if broadcast.due_at:
+        parts.append(f"{'Due' if broadcast.due_at > tx.now else 'Overdue since'} {spell(broadcast.due_at)}.")
     if broadcast.mandatory:
-        inbox = f"{tx.settings.public_url}/inbox"
-        parts.append(f"It is repeated until you acknowledge it, here (acknowledge_message) or at {inbox} on the web.")
+        where = "signed in" if broadcast.signed_in_only else "here (acknowledge_message) or"
+        parts.append(f"It is repeated until you acknowledge it, {where} at {tx.settings.public_url}/inbox on the web.")
+        parts.append(f"Acknowledging means: {quoted(broadcast.attestation)}")
     if broadcast.link:
         parts.append(f"Link: {tracked_link(tx, broadcast.id, member_id)}")
     return " ".join(parts)

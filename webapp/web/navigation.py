@@ -11,6 +11,7 @@ EITHER = tuple(WorkspaceKind)
 WORKSPACE_PAGES = (
     ("Broadcasts", "/broadcasts", "megaphone", Can.VIEW, EITHER),
     ("Replies", "/replies", "reply", Can.VIEW, EITHER),
+    ("Compliance", "/compliance", "shield", Can.AUDIT, (WorkspaceKind.ORG,)),
     ("Articles", "/articles", "book", Can.READ, EITHER),
     ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),

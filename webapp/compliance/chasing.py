@@ -1,0 +1,77 @@
+"""Decides who is mailed about a notice: at first those with no AI tool, then everyone who has not acknowledged."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import select
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can
+from webapp.accounts.models import members
+from webapp.audience.roster import CONNECTED
+from webapp.broadcasts.models import DELIVERABLE, Broadcast
+from webapp.compliance import register, rules
+from webapp.compliance.models import notice_mails
+from webapp.delivery.fan_out import BATCH, CHASE
+from webapp.delivery.models import deliveries
+from webapp.delivery.queries import d, of_version
+from webapp.infra import throttle
+from webapp.infra.clock import DAY
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict
+from webapp.jobs.queue import Payload, enqueue, enqueue_many
+
+SEND = "notice.mail"
+REMINDERS_PER_DAY = 3
+# Due dates of latecomers differ by seconds. One pass serves all that fall within this.
+_SHORTEST_PAUSE = timedelta(seconds=5)
+
+
+def soon(tx: Tx, broadcast_id: str) -> None:
+    enqueue(tx, CHASE, {"broadcast_id": broadcast_id}, unique_key=f"{CHASE}:{broadcast_id}")
+
+
+def remind_now(tx: Tx, actor: Actor, broadcast_id: str) -> int:
+    """Says how many people will be mailed."""
+    notice = register.open_notice(tx, actor, broadcast_id, can=Can.MANAGE)
+    if not tx.settings.smtp_url:
+        raise Conflict("no_mail_server", "No mail server is set up. Ask the operator to set TIDINGS_SMTP_URL.")
+    if notice.broadcast.state not in DELIVERABLE:
+        raise Conflict("not_live", "This notice is no longer running.")
+    throttle.spend(tx, f"remind:{broadcast_id}", limit=REMINDERS_PER_DAY, per=DAY, what="reminders in a day")
+    people = register.totals(tx, notice).outstanding
+    # Named by the minute, so that a double click mails nobody twice.
+    enqueue(tx, CHASE, {"broadcast_id": notice.broadcast.id, "occasion": f"asked-{tx.now:%Y%m%d%H%M}"})
+    audit.record(tx, actor, notice.workspace.id, "notice.reminded", notice.broadcast.id, people=people)
+    return people
+
+
+def step(tx: Tx, payload: Payload) -> Payload | None:
+    """One batch of a pass over a notice's deliveries. Passes may overlap: each occasion is mailed once."""
+    notice = tx.get_one(Broadcast, payload["broadcast_id"])
+    if notice.state not in DELIVERABLE:
+        return None
+    batch = tx.run(
+        select(*d["member_id", "created_at", "due_at"], CONNECTED.label("connected"))
+        .add_columns(register.is_outstanding(tx.now).label("outstanding"))
+        .select_from(deliveries.join(members))
+        .where(of_version(notice), d.member_id > payload.get("after", 0))
+        .order_by(d.member_id)
+        .limit(BATCH)
+    ).all()
+    mails, upcoming = [], [payload["next"]] if payload.get("next") else []
+    for row in (row for row in batch if row.outstanding):
+        occasion, next_at = rules.occasion(row.created_at, row.due_at, tx.now)
+        occasion = payload.get("occasion", occasion)
+        upcoming += [next_at.timestamp()] if next_at else []
+        if not (occasion == rules.FIRST and row.connected):
+            mails.append({"member_id": row.member_id, "occasion": occasion})
+    if mails and tx.settings.smtp_url:
+        shared = {"broadcast_id": notice.id, "version": notice.version, "queued_at": tx.now}
+        insert = tx.upsert(notice_mails).on_conflict_do_nothing().returning(notice_mails.c.id)
+        enqueue_many(tx, SEND, [{"mail_id": row.id} for row in tx.run(insert, [shared | mail for mail in mails])])
+    if len(batch) == BATCH:
+        return payload | {"after": batch[-1].member_id, "next": min(upcoming, default=None)}
+    if upcoming:
+        at = max(datetime.fromtimestamp(min(upcoming), UTC), tx.now + _SHORTEST_PAUSE)
+        enqueue(tx, CHASE, {"broadcast_id": notice.id}, at=at, unique_key=f"{CHASE}:{notice.id}:{min(upcoming)}")
+    return None

@@ -1,0 +1,61 @@
+"""The link in a notice's e-mail. Notices get forwarded, so it permits one acknowledgment and signs nobody in."""
+
+from dataclasses import dataclass
+
+from webapp.accounts.access import Actor
+from webapp.accounts.models import ACTIVE, Member, Workspace
+from webapp.broadcasts.models import DELIVERABLE, Broadcast
+from webapp.delivery import engagement
+from webapp.delivery.inbox import ReplyText
+from webapp.delivery.models import Acknowledgment, Delivery, Method
+from webapp.infra.db import Tx
+from webapp.infra.errors import Forbidden, NotFound
+
+_PURPOSE = "notice"
+EMAIL = "E-mail"
+
+
+@dataclass(frozen=True)
+class Opened:
+    notice: Broadcast
+    sender: Workspace
+    member: Member
+    delivery: Delivery
+    signed_in: bool  # As the person whom the link was sent to.
+
+    @property
+    def outdated(self) -> bool:
+        return self.delivery.version != self.notice.version
+
+
+def address(tx: Tx, notice: Broadcast, member_id: int) -> str:
+    return f"{tx.settings.public_url}/notice/{tx.vault.sign(_PURPOSE, notice.id, notice.version, member_id)}"
+
+
+def inspect(tx: Tx, token: str, viewer: Actor | None) -> Opened:
+    """Changes nothing. Signed in, the person gets the current version, whichever the link was for."""
+    parts = tx.vault.verify(_PURPOSE, token)
+    notice, member = (tx.get(Broadcast, parts[0]), tx.get(Member, int(parts[2]))) if parts else (None, None)
+    if not parts or not notice or not member or notice.state not in DELIVERABLE or member.status not in ACTIVE:
+        raise NotFound("notice")
+    signed_in = viewer is not None and viewer.person_id == member.person_id
+    current = tx.get(Delivery, (notice.id, notice.version, member.id)) if signed_in else None
+    delivery = current or tx.get_one(Delivery, (notice.id, int(parts[1]), member.id))
+    return Opened(notice, tx.get_one(Workspace, notice.workspace_id), member, delivery, signed_in)
+
+
+def acknowledge(tx: Tx, token: str, viewer: Actor | None, seen_version: int | None) -> Acknowledgment:
+    opened = inspect(tx, token, viewer)
+    for version in (opened.delivery.version, seen_version or opened.delivery.version):
+        engagement.require_current(opened.notice, version)
+    tx.lock(opened.delivery)
+    method, client = (Method.WEB, engagement.WEB) if opened.signed_in else (Method.EMAIL, EMAIL)
+    return engagement.acknowledge(tx, opened.notice, opened.delivery, method, client)
+
+
+def raise_point(tx: Tx, token: str, actor: Actor, words: ReplyText) -> None:
+    """For someone who is only invited, and so has no inbox to do it from."""
+    opened = inspect(tx, token, actor)
+    if not opened.signed_in:
+        raise Forbidden("not_your_notice", "This notice was sent to someone else.")
+    engagement.reply(tx, opened.delivery, words.text, engagement.WEB, words.kind)

@@ -1,0 +1,210 @@
+"""The register of a notice: everyone it asked, and where each stood at a given time.
+
+Pages, figures and exports all read this one query, so their totals agree.
+"""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, case, exists, func, literal_column, select
+
+from webapp.accounts.access import Actor, Can
+from webapp.accounts.models import Workspace, members
+from webapp.audience import groups, roster
+from webapp.audience.models import absences
+from webapp.broadcasts import lookup
+from webapp.broadcasts.models import Broadcast, Origin, broadcasts, revisions
+from webapp.compliance.models import exemptions, notice_mails
+from webapp.delivery.models import Method, acknowledgments, deliveries, replies
+from webapp.delivery.queries import d
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid
+from webapp.infra.tables import constant
+
+Query = Select[*tuple[Any, ...]]
+IS_NOTICE = and_(broadcasts.c.mandatory, broadcasts.c.origin == Origin.PUBLISHED)
+
+
+class Status(StrEnum):
+    ACKNOWLEDGED = "acknowledged"
+    PENDING = "pending"
+    OVERDUE = "overdue"
+    EXEMPT = "exempt"
+    LEFT = "left"
+
+
+class Show(StrEnum):
+    """What a list can be narrowed to: a status, or one of these."""
+
+    REQUIRED = "required"
+    OUTSTANDING = "outstanding"
+    ACKNOWLEDGED = "acknowledged"
+    PENDING = "pending"
+    OVERDUE = "overdue"
+    EXEMPT = "exempt"
+    LEFT = "left"
+    MAIL_FAILED = "mail_failed"
+    RAISED = "raised"
+
+
+@dataclass(frozen=True)
+class Totals:
+    acknowledged: int = 0
+    pending: int = 0
+    overdue: int = 0
+    exempt: int = 0
+    left: int = 0
+
+    @property
+    def outstanding(self) -> int:
+        return self.pending + self.overdue
+
+    @property
+    def required(self) -> int:
+        """Everyone who must acknowledge, whether or not anything has reached them."""
+        return self.acknowledged + self.outstanding
+
+    @property
+    def audience(self) -> int:
+        return sum(getattr(self, field.name) for field in fields(self))
+
+
+@dataclass(frozen=True)
+class Filter:
+    status: Show | None = None
+    method: Method | None = None
+    group: str = ""
+    search: str = ""
+
+
+@dataclass(frozen=True)
+class Register:
+    broadcast: Broadcast
+    workspace: Workspace
+    version: int
+    as_of: datetime
+
+
+def open_notice(
+    tx: Tx,
+    actor: Actor,
+    broadcast_id: str,
+    *,
+    can: Can = Can.AUDIT,
+    as_of: datetime | None = None,
+    version: int | None = None,
+) -> Register:
+    """By default as of now, and for the version that was in force then."""
+    broadcast, workspace = lookup.get(tx, actor, broadcast_id, can)
+    if not broadcast.mandatory or broadcast.origin is not Origin.PUBLISHED:
+        raise Conflict("not_a_notice", "Nobody has to acknowledge this broadcast: it is not a mandatory notice.")
+    as_of = min(as_of or tx.now, tx.now)
+    issued = (revisions.c.broadcast_id == broadcast.id, revisions.c.created_at <= as_of)
+    in_force = tx.run(select(func.max(revisions.c.version)).where(*issued)).scalar()
+    if in_force is None:
+        raise Invalid("not_yet_sent", "This notice had not gone out by then.", field="as_of")
+    if version is not None and not 1 <= version <= in_force:
+        raise Invalid("unknown_version", f"The latest version by then was {in_force}.", field="version")
+    return Register(broadcast, workspace, version or in_force, as_of)
+
+
+def status(as_of: datetime) -> ColumnElement[str]:
+    """Of a row of `deliveries`. Expiry plays no part: overdue stays overdue."""
+    away = exists().where(
+        absences.c.member_id == d.member_id,
+        absences.c.left_at <= as_of,
+        absences.c.returned_at.is_(None) | (absences.c.returned_at > as_of),
+    )
+    return case(
+        (d.acknowledged_at <= as_of, constant(Status.ACKNOWLEDGED)),
+        (d.exempted_at <= as_of, constant(Status.EXEMPT)),
+        (away.correlate(deliveries), constant(Status.LEFT)),
+        (d.due_at <= as_of, constant(Status.OVERDUE)),
+        else_=constant(Status.PENDING),
+    )
+
+
+def is_outstanding(as_of: datetime) -> ColumnElement[bool]:
+    return status(as_of).in_([constant(Status.PENDING), constant(Status.OVERDUE)])
+
+
+def entries(as_of: datetime) -> Query:
+    """A row for each delivery made by then, with nothing that happened later. Narrow it with `where`."""
+    acks, mails = acknowledgments.c, notice_mails.c
+    mailed = _same_delivery(mails)
+    return (
+        select(
+            *d["broadcast_id", "version", "member_id", "due_at"],
+            *members.c["email", "name"],
+            status(as_of).label("status"),
+            d.created_at.label("asked_at"),
+            case((d.first_shown_at <= as_of, d.first_shown_at)).label("first_shown_at"),
+            select(func.min(mails.sent_at))
+            .where(mailed, mails.sent_at <= as_of)
+            .scalar_subquery()
+            .label("first_mailed_at"),
+            _mail_error(as_of).label("mail_error"),
+            acks.at.label("acknowledged_at"),
+            acks.method,
+            acks.revision_id,
+            exemptions.c.at.label("exempted_at"),
+            case((acks.at.is_(None), exemptions.c.recorded_by), else_=acks.recorded_by).label("recorded_by"),
+            case((acks.at.is_(None), exemptions.c.reason), else_=acks.reason).label("reason"),
+        )
+        .select_from(deliveries)
+        .join(members, members.c.id == d.member_id)
+        .outerjoin(acknowledgments, _same_delivery(acks) & (acks.at <= as_of))
+        .outerjoin(exemptions, _same_delivery(exemptions.c) & (exemptions.c.at <= as_of))
+        .where(d.created_at <= as_of)
+    )
+
+
+def matching(tx: Tx, register: Register, wanted: Filter) -> list[ColumnElement[bool]]:
+    """Conditions on `deliveries` joined to `members`."""
+    as_of = register.as_of
+    conditions = [d.broadcast_id == register.broadcast.id, d.version == register.version, d.created_at <= as_of]
+    conditions += roster.searched(wanted.search)
+    if wanted.status:
+        conditions.append(showing(wanted.status, as_of))
+    if wanted.method:
+        acks = acknowledgments.alias().c
+        conditions.append(exists().where(_same_delivery(acks), acks.at <= as_of, acks.method == wanted.method))
+    if wanted.group:
+        conditions.append(groups.in_any(groups.resolve(tx, register.workspace.id, [wanted.group])))
+    return conditions
+
+
+def showing(what: Show, as_of: datetime) -> ColumnElement[bool]:
+    match what:
+        case Show.REQUIRED:
+            return status(as_of).not_in([constant(Status.EXEMPT), constant(Status.LEFT)])
+        case Show.OUTSTANDING:
+            return is_outstanding(as_of)
+        case Show.MAIL_FAILED:
+            return _mail_error(as_of).is_not(None) & is_outstanding(as_of)
+        case Show.RAISED:
+            theirs = (replies.c.broadcast_id == d.broadcast_id, replies.c.member_id == d.member_id)
+            return exists().where(*theirs, replies.c.created_at <= as_of).correlate(deliveries)
+        case _:
+            return status(as_of) == constant(Status(what))
+
+
+def totals(tx: Tx, register: Register, wanted: Filter | None = None) -> Totals:
+    counted = select(status(register.as_of).label("standing"), func.count()).select_from(deliveries.join(members))
+    counted = counted.where(*matching(tx, register, wanted or Filter())).group_by(literal_column("standing"))
+    return Totals(**{row[0]: row[1] for row in tx.run(counted)})
+
+
+def _same_delivery(other: Any) -> ColumnElement[bool]:
+    return and_(other.broadcast_id == d.broadcast_id, other.version == d.version, other.member_id == d.member_id)
+
+
+def _mail_error(as_of: datetime) -> ColumnElement[str | None]:
+    """Why the latest mail that was settled gave up, if it did."""
+    mails = notice_mails.c
+    settled = (_same_delivery(mails), mails.queued_at <= as_of, mails.sent_at.is_not(None) | mails.error.is_not(None))
+    return (
+        select(mails.error).where(*settled).order_by(mails.id.desc()).limit(1).correlate(deliveries).scalar_subquery()
+    )
