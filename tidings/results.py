@@ -8,7 +8,7 @@ from pydantic_core import to_json
 # Some clients drop or cut a result that is larger.
 RESULT_BYTES = 8000
 # The longest answer of our own tools: it leaves room for the longest message.
-ANSWER_BYTES = 4800
+ANSWER_BYTES = 4200
 _ENVELOPE_BYTES = 200
 _BLOCK_BYTES = len('{"type":"text","text":""},')
 

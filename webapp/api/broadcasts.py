@@ -11,9 +11,10 @@ from tidings.broadcast_type import BroadcastType
 from webapp.accounts.access import Can, workspace_for
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.audience import groups
-from webapp.broadcasts import lookup, publishing
+from webapp.broadcasts import corrections, lookup, publishing, revisions
 from webapp.broadcasts.models import Broadcast, State
 from webapp.delivery import figures, replies
+from webapp.delivery.models import ReplyKind
 from webapp.infra.db import Tx
 from webapp.infra.paging import paginate
 
@@ -29,18 +30,35 @@ class BroadcastSummary(Output):
     version: int
     send_at: datetime
     expires_at: datetime
+    due_at: datetime | None
 
 
 class BroadcastDetail(BroadcastSummary):
     dismissable: bool
+    attestation: str | None
+    signed_in_only: bool
     groups: list[str]
     stats: figures.Stats
+
+
+class RevisionOut(Output):
+    version: int
+    correction: int
+    body: str
+    link: str | None
+    attestation: str | None
+    due_at: datetime | None
+    note: str
+    text_sha256: str = Field(validation_alias="text_hash")
+    author_email: str
+    created_at: datetime
 
 
 class ReplyOut(Output):
     id: str
     email: str
     name: str
+    kind: ReplyKind
     text: str
     created_at: datetime
 
@@ -90,3 +108,20 @@ def list_replies(db: Db, actor: Caller, id: FromPath[str], page: PageNumber = 1)
         return Listing[ReplyOut].model_validate(
             paginate(tx, replies.received(workspace, broadcast.id), page, PAGE_SIZE)
         )
+
+
+@post("/broadcasts/{id:str}/corrections", status_code=200, sync_to_thread=True, tags=["Broadcasts"])
+def correct_broadcast(
+    db: Db, actor: Caller, id: FromPath[str], data: JSONBody[corrections.Correction]
+) -> BroadcastSummary:
+    """A minor correction keeps acknowledgments. A material one is a new version that asks everyone again."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(corrections.correct(tx, actor, id, data))
+
+
+@get("/broadcasts/{id:str}/revisions", sync_to_thread=True, tags=["Broadcasts"])
+def list_revisions(db: Db, actor: Caller, id: FromPath[str]) -> Listing[RevisionOut]:
+    """Every wording that the broadcast has had, oldest first, on one page."""
+    with db.read() as tx:
+        history = revisions.history(tx, lookup.get(tx, actor, id)[0])
+        return Listing[RevisionOut].model_validate({"items": history, "total": len(history), "pages": 1})

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from litestar.datastructures import FormMultiDict
+
 from tidings.broadcast_type import BroadcastType
 from tidings.text import one_line
 from webapp.accounts.access import Can
@@ -22,7 +24,10 @@ PLACEHOLDER = "Your message goes here."
 
 @page("/w/{slug:str}/compose")
 def compose(visit: Visit, slug: str) -> Reply:
-    return _form(visit, visit.enter(slug, Can.SEND))
+    workspace = visit.enter(slug, Can.SEND)
+    if not visit.form and visit.option("type", BroadcastType) is BroadcastType.COMPLIANCE:
+        visit.form = FormMultiDict({"type": BroadcastType.COMPLIANCE.value, "mandatory": "true"})
+    return _form(visit, workspace)
 
 
 @action("/w/{slug:str}/compose", form_page=compose)
@@ -47,6 +52,7 @@ def _form(visit: Visit, workspace: Workspace, **values: Any) -> Reply:
         "broadcasts/compose.html",
         under=f"/w/{workspace.slug}/broadcasts",
         types={type_: rules.DEFAULT_LIFE[type_].days for type_ in rules.types_for(workspace.kind)},
+        default_attestation=rules.DEFAULT_ATTESTATION,
         groups=groups.with_counts(visit.tx, workspace.id),
         token=new_id(20) if visit.error or not visit.field("token") else visit.field("token"),
         **_preview(visit, workspace),
@@ -56,12 +62,16 @@ def _form(visit: Visit, workspace: Workspace, **values: Any) -> Reply:
 
 def _typed(visit: Visit, body: str | None = None) -> NewBroadcast:
     type_ = visit.field("type") or BroadcastType.ANNOUNCEMENT
+    mandatory = type_ == BroadcastType.COMPLIANCE and visit.checked("mandatory")
     return NewBroadcast.parse(
         {
             "type": type_,
             "body": body or visit.field("body"),
             "link": visit.field("link"),
-            "dismissable": not visit.checked("mandatory") if type_ == BroadcastType.COMPLIANCE else None,
+            "dismissable": not mandatory,
+            "due_at": visit.moment("due_at"),
+            "attestation": visit.field("attestation") if mandatory else None,
+            "signed_in_only": mandatory and visit.field("methods") == "signed_in",
             "groups": visit.fields("groups"),
             "expires_at": visit.moment("expires_at"),
         }

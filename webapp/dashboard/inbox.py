@@ -7,7 +7,7 @@ from webapp.audience import invitations
 from webapp.delivery import engagement, inbox, wording
 from webapp.delivery.engagement import WEB
 from webapp.delivery.inbox import ReplyText, Shelf
-from webapp.delivery.models import Method
+from webapp.delivery.models import Method, ReplyKind
 from webapp.infra.errors import Unavailable
 from webapp.infra.paging import paginate
 from webapp.web.routing import action, came_from, page
@@ -47,7 +47,7 @@ def restore(visit: Visit, message_id: str) -> Reply:
 
 @action("/inbox/{message_id:str}/reply", form_page=inbox_page)
 def reply(visit: Visit, message_id: str) -> Reply:
-    inbox.reply(visit.tx, visit.actor, message_id, ReplyText.parse(visit.values("text")), WEB)
+    inbox.reply(visit.tx, visit.actor, message_id, typed_reply(visit), WEB)
     return visit.redirect("/inbox", "Your reply was sent.")
 
 
@@ -59,3 +59,7 @@ def follow_link(visit: Visit, token: str) -> Reply:
         with suppress(Unavailable), visit.tx.db.write(wait=1) as tx:
             engagement.click(tx, broadcast, member_id)
     return visit.redirect(str(broadcast.link))
+
+
+def typed_reply(visit: Visit) -> ReplyText:
+    return ReplyText.parse({"text": visit.field("text"), "kind": visit.field("kind") or ReplyKind.REPLY})

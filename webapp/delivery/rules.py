@@ -31,14 +31,13 @@ class Budget:
     daily_cap: int
     shown_today: Set[str]
 
-    def take(self, message_id: str, size: int) -> bool:
-        capped = message_id not in self.shown_today and len(self.shown_today) >= self.daily_cap
-        if capped or size > self.bytes:
-            return False
+    def is_capped(self, message_id: str) -> bool:
+        return message_id not in self.shown_today and len(self.shown_today) >= self.daily_cap
+
+    def take(self, message_id: str, size: int) -> None:
         self.messages -= 1
         self.bytes -= size
         self.shown_today = self.shown_today | {message_id}
-        return True
 
 
 def in_order(waiting: Iterable[Message], now: datetime, gap: timedelta) -> list[Message]:
@@ -57,10 +56,12 @@ def choose(ordered: Iterable[tuple[Message, int]], budget: Budget) -> list[Messa
     """Takes messages, each given with its size, while the budget lasts."""
     chosen = []
     for message, size in ordered:
-        if budget.take(message.id, size):
+        if budget.is_capped(message.id):
+            if message.mandatory:
+                break  # Or repeats of optional messages could hold the day's places against it for ever.
+        elif size <= budget.bytes:
+            budget.take(message.id, size)
             chosen.append(message)
-        elif message.mandatory:
-            break  # Or repeats of optional messages could hold the day's places against it for ever.
         if not budget.messages:
             break
     return chosen

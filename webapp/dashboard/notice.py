@@ -1,0 +1,30 @@
+"""The page behind the link in a notice's e-mail."""
+
+from webapp.accounts.access import Actor
+from webapp.compliance import notice_link
+from webapp.dashboard.inbox import typed_reply
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+
+
+def _viewer(visit: Visit) -> Actor | None:
+    return visit.actor if visit.person else None
+
+
+@page("/notice/{token:str}", public=True)
+def notice_page(visit: Visit, token: str) -> Reply:
+    opened = notice_link.inspect(visit.tx, token, _viewer(visit))
+    return visit.render("inbox/notice.html", opened=opened, here=f"/notice/{token}")
+
+
+@action("/notice/{token:str}", public=True, form_page=notice_page)
+def acknowledge(visit: Visit, token: str) -> Reply:
+    seen = visit.number("version") if visit.field("version") else None
+    notice_link.acknowledge(visit.tx, token, _viewer(visit), seen)
+    return visit.redirect(f"/notice/{token}")
+
+
+@action("/notice/{token:str}/reply", form_page=notice_page)
+def reply(visit: Visit, token: str) -> Reply:
+    notice_link.raise_point(visit.tx, token, visit.actor, typed_reply(visit))
+    return visit.redirect(f"/notice/{token}", "Your reply was sent.")
