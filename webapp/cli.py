@@ -17,6 +17,7 @@ from litestar.types import ASGIApp
 from webapp import worker
 from webapp.accounts import keys, people, sign_in
 from webapp.app import create_app
+from webapp.compliance import evidence_check, signing
 from webapp.demo import installation as sample
 from webapp.demo.routes import ROUTES
 from webapp.infra.db import Database
@@ -89,6 +90,16 @@ def login(options: Options) -> None:
     print(link)
 
 
+def public_key(_options: Options) -> None:
+    """Print the key that checks this installation's evidence exports."""
+    print(signing.public_key(_open().vault))
+
+
+def verify(options: Options) -> None:
+    """Check a JSON evidence export, offline."""
+    print(evidence_check.report(options.file, options.public_key))
+
+
 def _default_port() -> str:
     return os.environ.get("PORT") or "8000"
 
@@ -157,6 +168,10 @@ def parser() -> argparse.ArgumentParser:
     command("worker", work)
     command("operator-key", operator_key).add_argument("email", type=_email)
     command("login", login).add_argument("email", type=_email)
+    command("public-key", public_key)
+    verifying = command("verify", verify)
+    verifying.add_argument("file", metavar="FILE")
+    verifying.add_argument("--public-key", required=True, metavar="KEY", help="the key itself, or a file holding it")
     return root
 
 

@@ -1,0 +1,150 @@
+"""A notice's register as a file for an auditor: a spreadsheet of one version, or signed JSON of them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, require
+from webapp.audience import groups
+from webapp.broadcasts import revisions
+from webapp.broadcasts.models import Revision, State
+from webapp.compliance import register, signing
+from webapp.compliance.register import Filter, Register
+from webapp.delivery.queries import d
+from webapp.infra import spreadsheet
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Conflict
+
+BATCH = 1000
+VERIFY_PATH = "/compliance/verify"
+COLUMNS = (
+    *("email", "name", "status", "version", "acknowledged_at", "method", "text_sha256", "due_at", "first_shown_at"),
+    *("first_mailed_at", "groups", "recorded_by", "reason", "exempted_at", "asked_at", "mail_error", "correction"),
+    *("notice_id", "as_of"),
+)
+Record = dict[str, Any]
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+
+
+@dataclass(frozen=True)
+class Export:
+    filename: str
+    media_type: str
+    chunks: Iterator[bytes]
+
+
+def export(tx: Tx, actor: Actor, notice: Register, wanted: Filter, format_: Format, *, peek: bool = False) -> Export:
+    """Whatever can be refused is refused here, before the first byte. `tx` must be a read.
+
+    With `peek` the file is empty, and nothing goes into the audit log.
+    """
+    require(tx, actor, Can.AUDIT, notice.workspace.id, "broadcast")
+    broadcast = notice.broadcast
+    if broadcast.state is State.SENDING and notice.version == broadcast.version:
+        raise Conflict("still_sending", "This notice is still going out, so people would be missing. Try again soon.")
+    history = revisions.history(tx, broadcast)
+    wordings = [each for each in history if each.version <= notice.version and each.created_at <= notice.as_of]
+    versions = range(1 if format_ is Format.JSON else notice.version, notice.version + 1)
+    queries = [_query(tx, Register(broadcast, notice.workspace, number, notice.as_of), wanted) for number in versions]
+    batches = (batch for query in queries for batch in _batches(tx.db, query, wordings))
+    if format_ is Format.CSV:
+        shared = {"notice_id": broadcast.id, "as_of": _utc(notice.as_of)}
+        rows = ([_cells(record | shared) for record in batch] for batch in batches)
+        media_type, chunks = spreadsheet.MEDIA_TYPE, spreadsheet.stream(COLUMNS, rows)
+    else:
+        head = _head(tx, actor, notice, wanted, wordings)
+        media_type, chunks = "application/json", signing.stream(tx.vault, head, batches)
+    if not peek:
+        detail = {name: value for name, value in _described(wanted).items() if value}
+        detail |= {"format": format_, "version": notice.version, "as_of": _utc(notice.as_of)}
+        with tx.db.write() as writing:
+            audit.record(writing, actor, notice.workspace.id, "evidence.exported", broadcast.id, **detail)
+    filename = f"evidence-{notice.workspace.slug}-{broadcast.id}-v{notice.version}-{notice.as_of:%Y-%m-%d}.{format_}"
+    return Export(filename, media_type, iter(()) if peek else chunks)
+
+
+def _query(tx: Tx, notice: Register, wanted: Filter) -> register.Query:
+    query = register.entries(notice.as_of).where(*register.matching(tx, notice, wanted))
+    return query.order_by(d.member_id).limit(BATCH)
+
+
+def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> Iterator[list[Record]]:
+    """Each on a read of its own, so that a slow download holds no connection."""
+    by_id = {wording.id: wording for wording in wordings}
+    in_force = {wording.version: wording for wording in wordings}
+    after = 0
+    while True:
+        with db.read() as tx:
+            rows = tx.run(query.where(d.member_id > after)).mappings().all()
+            placed = groups.by_member(tx, [row["member_id"] for row in rows])
+        if rows:
+            yield [
+                _record(row, by_id.get(row["revision_id"]) or in_force[row["version"]], placed[row["member_id"]])
+                for row in rows
+            ]
+        if len(rows) < BATCH:
+            return
+        after = rows[-1]["member_id"]
+
+
+def _record(row: Any, wording: Revision, group_names: list[str]) -> Record:
+    plain = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error")
+    times = ("acknowledged_at", "due_at", "first_shown_at", "first_mailed_at", "exempted_at", "asked_at")
+    return {
+        **{name: row[name] for name in plain},
+        **{name: _utc(row[name]) for name in times},
+        "text_sha256": wording.text_hash,
+        "correction": wording.correction,
+        "groups": group_names,
+    }
+
+
+def _cells(record: Record) -> spreadsheet.Cells:
+    return ["; ".join(record[name]) if name == "groups" else record[name] for name in COLUMNS]
+
+
+def _head(tx: Tx, actor: Actor, notice: Register, wanted: Filter, wordings: list[Revision]) -> Record:
+    broadcast = notice.broadcast
+    return {
+        "installation": tx.settings.public_url,
+        "how_to_verify": tx.settings.public_url + VERIFY_PATH,
+        "exported_at": _utc(tx.now),
+        "exported_by": actor.email,
+        "as_of": _utc(notice.as_of),
+        "filter": _described(wanted),
+        "workspace": {"slug": notice.workspace.slug, "name": notice.workspace.name},
+        "notice": {
+            "id": broadcast.id,
+            "version": notice.version,
+            "author": broadcast.author_email,
+            "groups": groups.names_of(tx, broadcast.group_ids),
+            "signed_in_only": broadcast.signed_in_only,
+            "sent_at": _utc(wordings[0].created_at),
+            "expires_at": _utc(broadcast.expires_at),
+        },
+        "wordings": [
+            {
+                **wording.model_dump(include={"version", "correction", "body", "link", "attestation", "note"}),
+                "text_sha256": wording.text_hash,
+                "author": wording.author_email,
+                "due_at": _utc(wording.due_at),
+                "created_at": _utc(wording.created_at),
+            }
+            for wording in wordings
+        ],
+    }
+
+
+def _described(wanted: Filter) -> Record:
+    return {"status": wanted.status, "method": wanted.method, "group": wanted.group or None, "q": wanted.search or None}
+
+
+def _utc(moment: datetime | None) -> str | None:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z") if moment else None
