@@ -1,6 +1,5 @@
 """A notice's evidence, as a spreadsheet or as signed JSON."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -9,23 +8,20 @@ from litestar import get
 from litestar.di import NamedDependency, Provide
 from litestar.params import FromPath, QueryParameter
 from litestar.response import Stream
-from pydantic import TypeAdapter, ValidationError
 
 from tidings.text import one_line
 from webapp.accounts.access import Actor
 from webapp.api.common import Caller, Db
 from webapp.compliance import evidence, register
+from webapp.compliance.as_of import parse as parse_as_of
 from webapp.compliance.evidence import Format
 from webapp.compliance.register import Filter, Show
 from webapp.delivery.models import Method
 from webapp.infra import spreadsheet
 from webapp.infra.db import Database
-from webapp.infra.errors import Invalid
-from webapp.infra.inputs import Moment
 from webapp.web.visit import download
 
 _AS_OF = "An RFC 3339 time such as 2030-01-31T17:00:00Z, or a date such as 2030-01-31 for the end of that day in UTC."
-_MOMENT = TypeAdapter(Moment)
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ async def provide_selection(
     as_of: Annotated[str, QueryParameter(description=_AS_OF)] = "",
     version: Annotated[int | None, QueryParameter(description="By default, the one in force at `as_of`.")] = None,
 ) -> Selection:
-    return Selection(Filter(status, method, one_line(group), one_line(q)), _moment(as_of) if as_of else None, version)
+    return Selection(Filter(status, method, one_line(group), one_line(q)), parse_as_of(as_of), version)
 
 
 _SELECTION = {"selection": Provide(provide_selection)}
@@ -72,12 +68,3 @@ def _export(db: Database, actor: Actor, broadcast_id: str, selection: Selection,
         notice = register.open_notice(tx, actor, broadcast_id, as_of=selection.as_of, version=selection.version)
         file = evidence.export(tx, actor, notice, selection.wanted, format_)
     return download(file.filename, file.media_type, file.chunks)
-
-
-def _moment(typed: str) -> datetime:
-    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", typed)
-    try:
-        return _MOMENT.validate_python(f"{typed}T23:59:59.999999Z" if is_date else typed)
-    except ValidationError:
-        advice = f"as_of cannot be read. {_AS_OF} In an address, write + as %2B."
-        raise Invalid("invalid_input", advice, field="as_of") from None
