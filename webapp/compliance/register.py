@@ -172,7 +172,7 @@ def matching(tx: Tx, register: Register, wanted: Filter) -> list[ColumnElement[b
         acks = acknowledgments.alias().c
         conditions.append(exists().where(_same_delivery(acks), acks.at <= as_of, acks.method == wanted.method))
     if wanted.group:
-        conditions.append(groups.in_any(groups.resolve(tx, register.workspace.id, [wanted.group])))
+        conditions.append(groups.in_any(_group_ids(tx, register, wanted.group)))
     return conditions
 
 
@@ -195,6 +195,13 @@ def totals(tx: Tx, register: Register, wanted: Filter | None = None) -> Totals:
     counted = select(status(register.as_of).label("standing"), func.count()).select_from(deliveries.join(members))
     counted = counted.where(*matching(tx, register, wanted or Filter())).group_by(literal_column("standing"))
     return Totals(**{row[0]: row[1] for row in tx.run(counted)})
+
+
+def _group_ids(tx: Tx, register: Register, name: str) -> list[int]:
+    try:
+        return groups.resolve(tx, register.workspace.id, [name])
+    except Invalid as unknown:
+        raise Invalid(unknown.code, unknown.message, field="group") from None
 
 
 def _same_delivery(other: Any) -> ColumnElement[bool]:

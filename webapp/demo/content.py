@@ -34,6 +34,7 @@ class Post:
     link: str | None = None
     groups: tuple[str, ...] = ()
     replies: tuple[str, ...] = ()
+    due_in_days: int | None = None
 
 
 POSTS = [
@@ -59,7 +60,7 @@ POSTS = [
         "Our policy on AI tools has changed: customers’ addresses and customs declarations must stay out of prompts. "
         "Everyone needs to read and acknowledge it.",
         "https://example.org/handbook/ai-tools",
-        replies=("Does this cover addresses in the staging data?",),
+        due_in_days=7,
     ),
     Post(
         9,
@@ -92,14 +93,13 @@ POSTS = [
         ),
     ),
     Post(
-        2,
+        6,
         "admin",
         BroadcastType.COMPLIANCE,
         "Security incidents must now be reported within one hour, down from one day. "
         "Engineering and Support need to acknowledge the new procedure.",
         "https://example.org/handbook/incidents",
         groups=("Engineering", "Support"),
-        replies=("Is the on-call phone staffed at weekends?",),
     ),
     Post(
         1,

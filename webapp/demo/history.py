@@ -10,9 +10,11 @@ from webapp.accounts.models import Member
 from webapp.audience import preferences
 from webapp.broadcasts import publishing
 from webapp.broadcasts.models import Broadcast
+from webapp.compliance import summary
 from webapp.delivery import engagement, inbox, tallies
 from webapp.delivery.models import Delivery, Method
 from webapp.delivery.showing import Carrier, deliver
+from webapp.demo import notices
 from webapp.demo.content import POSTS, Post
 from webapp.demo.people import EXPERT, PERSONAS
 from webapp.demo.population import Regular, actor_for, populate
@@ -60,6 +62,13 @@ class History:
         for post in POSTS:
             if post.days_ago == days_ago:
                 self._publish(post)
+        if event := notices.EVENTS.get(days_ago):
+            with self.db.write() as tx:
+                event(tx, *(sent.broadcast for sent in self.sent if sent.broadcast.mandatory))
+            self.runner.drain()
+            with self.db.read() as tx:
+                for sent in self.sent:
+                    sent.broadcast = tx.get_one(Broadcast, sent.broadcast.id)
         for hour in ROUND_HOURS:
             self.clock.shift = timedelta(days=-days_ago, hours=hour)
             self._round()
@@ -70,11 +79,13 @@ class History:
         self.runner.drain()
         for sent in self.sent:
             tallies.recount(self.db, {"broadcast_id": sent.broadcast.id})
+            summary.recount(self.db, sent.broadcast.id)
         self.db.engine.dispose()
 
     def _publish(self, post: Post) -> None:
+        due = {"due_at": self.clock.now() + timedelta(days=post.due_in_days)} if post.due_in_days else {}
         new = publishing.NewBroadcast.parse(
-            {"type": post.type, "body": post.body, "link": post.link, "groups": list(post.groups)}
+            {"type": post.type, "body": post.body, "link": post.link, "groups": list(post.groups)} | due
         )
         with self.db.write() as tx:
             broadcast = publishing.publish(tx, actor_for(tx, post.author), PERSONAS[post.author].workspaces[0], new)

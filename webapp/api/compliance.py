@@ -1,0 +1,176 @@
+"""REST: who has acknowledged an org's notices, and what an admin can do about the rest."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated
+
+from litestar import get, post
+from litestar.params import FromPath, JSONBody, QueryParameter
+from pydantic import Field
+
+from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
+from webapp.compliance import chasing, overrides, register, reports
+from webapp.compliance.as_of import parse as parse_as_of
+from webapp.compliance.register import Filter, Show, Status
+from webapp.delivery.models import Method
+from webapp.infra.errors import NotFound
+
+TAGS = ["Compliance"]
+AsOf = Annotated[str, QueryParameter(description="An RFC 3339 time, or a date for the end of that day in UTC.")]
+Version = Annotated[int | None, QueryParameter(description="By default, the one in force at `as_of`.")]
+
+
+class NoticeTotals(Output):
+    required: int = Field(description="`acknowledged` + `pending` + `overdue`.")
+    acknowledged: int
+    pending: int
+    overdue: int
+    exempt: int
+    left: int
+
+
+class NoticeOut(Output):
+    id: str
+    body: str
+    link: str | None
+    attestation: str | None
+    signed_in_only: bool
+    version: int
+    send_at: datetime
+    due_at: datetime | None
+    expires_at: datetime
+    totals: NoticeTotals | None = Field(description="A few seconds old at most. Null until first counted.")
+
+
+class GroupStanding(Output):
+    id: str
+    name: str
+    totals: NoticeTotals
+
+
+class ComplianceReport(Output):
+    version: int
+    as_of: datetime
+    totals: NoticeTotals
+    by_method: dict[Method, int]
+    by_group: list[GroupStanding] = Field(description="Today's groups. A person can be in several, or in none.")
+    mail_failed: int = Field(description="Outstanding people whose latest mail gave up.")
+    raised: int = Field(description="People who sent a question, an objection or a reply.")
+
+
+class RegisterEntry(Output):
+    broadcast_id: str
+    version: int
+    member_id: str
+    email: str
+    name: str
+    status: Status
+    asked_at: datetime
+    due_at: datetime | None
+    first_shown_at: datetime | None
+    first_mailed_at: datetime | None
+    mail_error: str | None
+    acknowledged_at: datetime | None
+    method: Method | None
+    exempted_at: datetime | None
+    recorded_by: str | None
+    reason: str | None
+
+
+class HistoryEntry(RegisterEntry):
+    body: str = Field(description="The wording that was acknowledged, or else the version's last.")
+    attestation: str | None
+    text_hash: str
+    superseded: bool = Field(description="Whether the notice has a later version.")
+
+
+class RemindersQueued(Output):
+    people: int
+
+
+class Recorded(Output):
+    broadcast_id: str
+    version: int
+    member_id: str
+    at: datetime
+    recorded_by: str
+    reason: str
+
+
+@get("/workspaces/{slug:str}/notices", sync_to_thread=True, tags=TAGS)
+def list_notices(
+    db: Db,
+    actor: Caller,
+    slug: FromPath[str],
+    q: Annotated[str, QueryParameter(description="Part of the text.", max_length=500)] = "",
+    page: PageNumber = 1,
+) -> Listing[NoticeOut]:
+    """An org's mandatory broadcasts with their totals, newest first. For admins and auditors."""
+    with db.read() as tx:
+        found = reports.notices(tx, actor, slug, q, page, PAGE_SIZE)
+    items = [item.notice._asdict() | {"totals": item.totals} for item in found.items]
+    return Listing[NoticeOut].model_validate(replace(found, items=items))  # type: ignore[arg-type]
+
+
+@get("/broadcasts/{id:str}/compliance", sync_to_thread=True, tags=TAGS)
+def get_compliance(
+    db: Db, actor: Caller, id: FromPath[str], as_of: AsOf = "", version: Version = None
+) -> ComplianceReport:
+    """A notice's totals, by method and by group. 409 if the broadcast is not mandatory."""
+    with db.read() as tx:
+        notice = register.open_notice(tx, actor, id, as_of=parse_as_of(as_of), version=version)
+        figures = vars(reports.figures(tx, notice))
+    return ComplianceReport.model_validate(figures | {"version": notice.version, "as_of": notice.as_of})
+
+
+@get("/broadcasts/{id:str}/compliance/people", sync_to_thread=True, tags=TAGS)
+def list_compliance_people(
+    db: Db,
+    actor: Caller,
+    id: FromPath[str],
+    status: Annotated[Show | None, QueryParameter(description="By default, everyone who was asked.")] = None,
+    method: Annotated[Method | None, QueryParameter()] = None,
+    group: Annotated[str, QueryParameter(description="A group's name.")] = "",
+    q: Annotated[str, QueryParameter(description="Part of a name or an address.")] = "",
+    as_of: AsOf = "",
+    version: Version = None,
+    page: PageNumber = 1,
+) -> Listing[RegisterEntry]:
+    """The people behind a notice's figures, in order of address."""
+    with db.read() as tx:
+        notice = register.open_notice(tx, actor, id, as_of=parse_as_of(as_of), version=version)
+        found = reports.people(tx, notice, Filter(status, method, group, q), page, PAGE_SIZE)
+    return Listing[RegisterEntry].model_validate(found)
+
+
+@get("/workspaces/{slug:str}/members/{member_id:str}/compliance", sync_to_thread=True, tags=TAGS)
+def get_member_compliance(
+    db: Db, actor: Caller, slug: FromPath[str], member_id: FromPath[str], page: PageNumber = 1
+) -> Listing[HistoryEntry]:
+    """Every version of every notice that asked this member, newest first. Leavers keep theirs."""
+    if not member_id.isdecimal() or len(member_id) > 9:
+        raise NotFound("member")
+    with db.read() as tx:
+        _, found = reports.history(tx, actor, slug, int(member_id), page, PAGE_SIZE)
+    return Listing[HistoryEntry].model_validate(found)
+
+
+@post("/broadcasts/{id:str}/reminders", status_code=202, sync_to_thread=True, tags=TAGS)
+def send_reminders(db: Db, actor: Caller, id: FromPath[str]) -> RemindersQueued:
+    """Mail everyone who is pending or overdue. Needs the scope `admin`. 409 without a mail server."""
+    with db.write() as tx:
+        return RemindersQueued(people=chasing.remind_now(tx, actor, id))
+
+
+@post("/broadcasts/{id:str}/acknowledgments", sync_to_thread=True, tags=TAGS)
+def acknowledge_on_behalf(db: Db, actor: Caller, id: FromPath[str], data: JSONBody[overrides.Override]) -> Recorded:
+    """Record an acknowledgment on someone's behalf. Needs the scope `admin`. 409 for a signed-in-only notice."""
+    with db.write() as tx:
+        return Recorded.model_validate(overrides.acknowledge_for(tx, actor, id, data))
+
+
+@post("/broadcasts/{id:str}/exemptions", sync_to_thread=True, tags=TAGS)
+def exempt_member(db: Db, actor: Caller, id: FromPath[str], data: JSONBody[overrides.Override]) -> Recorded:
+    """Excuse someone from the current version. Needs the scope `admin`."""
+    with db.write() as tx:
+        return Recorded.model_validate(overrides.exempt(tx, actor, id, data))

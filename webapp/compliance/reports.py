@@ -1,0 +1,194 @@
+"""What the compliance pages and their REST routes show: by notice, by group and by person.
+
+A function that takes a `Register` relies on `register.open_notice`, which checked permission.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, func, literal_column, select
+
+from tidings.text import one_line
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import Member, Workspace, members
+from webapp.audience import roster
+from webapp.audience.groups import fold
+from webapp.audience.models import Group, groups, placements
+from webapp.broadcasts import lookup
+from webapp.broadcasts.models import Revision, broadcasts, revisions
+from webapp.compliance import register, summary
+from webapp.compliance.models import notice_mails, notice_tallies
+from webapp.compliance.register import IS_NOTICE, Filter, Query, Register, Show, Totals
+from webapp.delivery.models import Method, Reply, acknowledgments, deliveries, replies
+from webapp.delivery.queries import d
+from webapp.infra.db import Tx
+from webapp.infra.errors import NotFound
+from webapp.infra.paging import PAGE_SIZE, Page, paginate
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A row of `broadcasts`, and the totals of its current version. None until they are first counted."""
+
+    notice: Any
+    totals: Totals | None
+
+
+@dataclass(frozen=True)
+class GroupTotals:
+    id: int
+    name: str
+    totals: Totals
+
+
+@dataclass(frozen=True)
+class Figures:
+    totals: Totals
+    by_method: dict[Method, int]
+    by_group: list[GroupTotals]  # Those with the most people outstanding come first.
+    mail_failed: int
+    raised: int
+
+
+def notices(tx: Tx, actor: Actor, slug: str, search: str, number: int, size: int = PAGE_SIZE) -> Page[Standing]:
+    """From the stored totals, so the cost does not grow with deliveries."""
+    query = _issued(workspace_for(tx, actor, Can.AUDIT, slug), search).add_columns(notice_tallies.c.counts)
+    found = paginate(tx, query.outerjoin(notice_tallies), number, size)
+    items = [Standing(row, summary.totals_of(row.counts, tx.now) if row.counts else None) for row in found.items]
+    return replace(found, items=items)
+
+
+def figures(tx: Tx, notice: Register) -> Figures:
+    """Each equals the length of `people` under the filter of the same name. Groups are as they are today."""
+    whole = register.matching(tx, notice, Filter())
+    acks = acknowledgments.c
+    methods = select(acks.method, func.count()).filter_by(broadcast_id=notice.broadcast.id, version=notice.version)
+    by_method = {row[0]: row[1] for row in tx.run(methods.where(acks.at <= notice.as_of).group_by(acks.method))}
+    placed = select(register.status(notice.as_of).label("standing")).select_from(deliveries)
+    placed = placed.join(placements, placements.c.member_id == d.member_id).where(*whole)
+    by_group = _totals_by(tx, placements.c.group_id, placed)
+    named = tx.run(select(*groups.c["id", "name"]).filter_by(workspace_id=notice.workspace.id))
+    rows = [GroupTotals(id_, name, by_group[id_]) for id_, name in named if id_ in by_group]
+
+    def count(what: Show) -> int:
+        return tx.count(select(d.member_id).where(*whole, register.showing(what, notice.as_of), _few(notice, what)))
+
+    return Figures(
+        totals=register.totals(tx, notice),
+        by_method={method: by_method.get(method, 0) for method in Method},
+        by_group=sorted(rows, key=lambda group: (-group.totals.outstanding, fold(group.name))),
+        mail_failed=count(Show.MAIL_FAILED),
+        raised=count(Show.RAISED),
+    )
+
+
+def people(tx: Tx, notice: Register, wanted: Filter, number: int, size: int = PAGE_SIZE) -> Page[Any]:
+    """Rows of `register.entries`, by address. Its costly columns are worked out for this page alone."""
+    conditions = register.matching(tx, notice, wanted)
+    if wanted.status in (Show.MAIL_FAILED, Show.RAISED):
+        conditions.append(_few(notice, wanted.status))
+    listed = select(d.member_id).select_from(deliveries.join(members)).where(*conditions)
+    found = paginate(tx, listed.order_by(members.c.email), number, size)
+    these = d.member_id.in_([row.member_id for row in found.items])
+    rows = register.entries(notice.as_of).where(*register.matching(tx, notice, Filter()), these)
+    return replace(found, items=list(tx.run(rows.order_by(members.c.email))))
+
+
+def wordings(tx: Tx, notice: Register) -> list[Revision]:
+    """Of every version, up to the register's time. Newest first."""
+    by_then = revisions.c.created_at <= notice.as_of
+    return tx.find_all(Revision, by_then, broadcast_id=notice.broadcast.id, order_by=revisions.c.id.desc())
+
+
+def raised(tx: Tx, notice: Register, number: int = 1, size: int = PAGE_SIZE) -> Page[Any]:
+    """What people wrote back, newest first."""
+    query = select(replies, *members.c["email", "name"]).join(members).where(*_written(notice))
+    return paginate(tx, query.order_by(replies.c.id.desc()), number, size)
+
+
+def raised_by(tx: Tx, notice: Register, member_ids: Collection[int]) -> list[Reply]:
+    return tx.find_all(Reply, *_written(notice), replies.c.member_id.in_(member_ids), order_by=replies.c.id)
+
+
+def group_list(tx: Tx, actor: Actor, slug: str, search: str, number: int) -> Page[Any]:
+    query = select(*groups.c["id", "name"]).filter_by(workspace_id=workspace_for(tx, actor, Can.AUDIT, slug).id)
+    query = query.where(groups.c.folded_name.contains(fold(search), autoescape=True))
+    return paginate(tx, query.order_by(groups.c.folded_name), number)
+
+
+def of_group(tx: Tx, actor: Actor, slug: str, group_id: int, number: int) -> tuple[Group, Page[Standing]]:
+    """Where the group's present members stand on each notice."""
+    workspace = workspace_for(tx, actor, Can.AUDIT, slug)
+    group = tx.find(Group, id=group_id, workspace_id=workspace.id)
+    if group is None:
+        raise NotFound("group")
+    found = paginate(tx, _issued(workspace), number)
+    theirs = d.member_id.in_(select(placements.c.member_id).filter_by(group_id=group.id))
+    asked = select(register.status(tx.now).label("standing")).select_from(deliveries)
+    asked = asked.join(broadcasts, (broadcasts.c.id == d.broadcast_id) & (broadcasts.c.version == d.version))
+    asked = asked.where(broadcasts.c.id.in_([row.id for row in found.items]), theirs)
+    counted = _totals_by(tx, d.broadcast_id, asked)
+    return group, replace(found, items=[Standing(row, counted.get(row.id, Totals())) for row in found.items])
+
+
+def find_people(tx: Tx, actor: Actor, slug: str, search: str, number: int) -> Page[Any]:
+    """Leavers too."""
+    query = select(*members.c["id", "email", "name", "status"])
+    query = query.filter_by(workspace_id=workspace_for(tx, actor, Can.AUDIT, slug).id)
+    return paginate(tx, query.where(*roster.searched(search)).order_by(members.c.email), number)
+
+
+def member_of(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
+    member = tx.find(Member, id=member_id, workspace_id=workspace_for(tx, actor, Can.AUDIT, slug).id)
+    if member is None:
+        raise NotFound("member")
+    return member
+
+
+def history(
+    tx: Tx, actor: Actor, slug: str, member_id: int, number: int, size: int = PAGE_SIZE
+) -> tuple[Member, Page[Any]]:
+    """Every version that asked this person, newest first, with the wording they acknowledged or else its last."""
+    member = member_of(tx, actor, slug, member_id)
+    # Deliveries have no index by person, so they are reached by way of each version's first wording.
+    first, other = revisions.alias(), revisions.alias()
+    last = select(func.max(other.c.id)).where(other.c.broadcast_id == d.broadcast_id, other.c.version == d.version)
+    seen = func.coalesce(acknowledgments.c.revision_id, last.correlate(deliveries).scalar_subquery())
+    query = (
+        register.entries(tx.now)
+        .add_columns(*revisions.c["body", "attestation", "text_hash"], broadcasts.c.signed_in_only)
+        .add_columns((d.version < broadcasts.c.version).label("superseded"))
+        .join(first, (first.c.broadcast_id == d.broadcast_id) & (first.c.version == d.version))
+        .join(broadcasts, broadcasts.c.id == first.c.broadcast_id)
+        .join(revisions, revisions.c.id == seen)
+        .where(broadcasts.c.workspace_id == member.workspace_id, IS_NOTICE)
+        .where(first.c.correction == 0, d.member_id == member.id)
+    )
+    return member, paginate(tx, query.order_by(first.c.id.desc()), number, size)
+
+
+def _issued(workspace: Workspace, search: str = "") -> Query:
+    went_out = exists().where(revisions.c.broadcast_id == broadcasts.c.id)
+    return lookup.published(workspace, one_line(search)).where(IS_NOTICE, went_out)
+
+
+def _totals_by(tx: Tx, key: ColumnElement[Any], standings: Query) -> dict[Any, Totals]:
+    counts: dict[Any, dict[str, int]] = defaultdict(dict)
+    query = standings.add_columns(key, func.count()).group_by(key, literal_column("standing"))
+    for standing, value, count in tx.run(query):
+        counts[value][standing] = count
+    return {value: Totals(**found) for value, found in counts.items()}
+
+
+def _written(notice: Register) -> list[ColumnElement[bool]]:
+    return [replies.c.broadcast_id == notice.broadcast.id, replies.c.created_at <= notice.as_of]
+
+
+def _few(notice: Register, what: Show) -> ColumnElement[bool]:
+    """Starts a search from the few who wrote back or whose mail failed, not from everyone."""
+    if what is Show.RAISED:
+        return d.member_id.in_(select(replies.c.member_id).where(*_written(notice)))
+    failed = select(notice_mails.c.member_id).filter_by(broadcast_id=notice.broadcast.id, version=notice.version)
+    return d.member_id.in_(failed.where(notice_mails.c.error.is_not(None)))
