@@ -54,3 +54,20 @@ def test_an_org_without_notices_is_led_to_write_one(site):
     page = site.visitor("operator@example.com").get(f"/w/{site.workspace()}/compliance")
     assert "/w/acme/compose?type=compliance" in page.text
     assert "No mail server is set up" in words(page)
+
+
+def test_a_signed_in_only_notice_takes_no_record_on_behalf_and_its_list_pages(site):
+    site.operator.ok(
+        f"/workspaces/{site.workspace()}/members", members=[{"email": f"p{n:02}@example.com"} for n in range(30)]
+    )
+    notice, admin = site.publish("acme", type="compliance", signed_in_only=True), site.visitor("operator@example.com")
+    following = re.search(r'rel="next" href="([^"]+#people)"', admin.get(f"/compliance/{notice}?status=pending").text)
+    second = admin.get(html.unescape(following[1]))
+    assert re.findall(r">p(\d+)@", second.text) == ["25", "26", "27", "28", "29"]
+    person = admin.get(re.search(r"/w/acme/compliance/people/\d+", second.text)[0])
+    assert 'value="exemption"' in person.text
+    assert 'value="acknowledgment"' not in person.text
+    refused = site.operator.post(
+        f"/broadcasts/{notice}/acknowledgments", json={"email": "p25@example.com", "reason": "Said so"}
+    )
+    assert refused.json()["code"] == "sign_in_to_acknowledge"

@@ -109,7 +109,7 @@ def list_notices(
     with db.read() as tx:
         found = reports.notices(tx, actor, slug, q, page, PAGE_SIZE)
     items = [item.notice._asdict() | {"totals": item.totals} for item in found.items]
-    return Listing[NoticeOut].model_validate(replace(found, items=items))  # type: ignore[arg-type]
+    return Listing[NoticeOut].model_validate(replace(found, items=items))
 
 
 @get("/broadcasts/{id:str}/compliance", sync_to_thread=True, tags=TAGS)

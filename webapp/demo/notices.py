@@ -33,7 +33,7 @@ def _new_version(tx: Tx, _policy: Broadcast, incidents: Broadcast) -> None:
 
 
 def _comings_and_goings(tx: Tx, policy: Broadcast, incidents: Broadcast) -> None:
-    leaver, objector, *_ = _unreached(tx, policy)
+    *_, leaver, objector = _unreached(tx, policy)
     members.remove(tx, actor_for(tx, "admin"), ORG, leaver.member_id)
     newcomer = {"email": "nadia.brandt@example.org", "name": "Nadia Brandt", "groups": ["Engineering", "Toronto"]}
     new = members.NewMembers.parse({"members": [newcomer], "send_invitations": False})
