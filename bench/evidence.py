@@ -31,7 +31,7 @@ from webapp.jobs.runner import Runner
 SIZES = (16_000, 160_000)
 FORMATS = ("csv", "json")
 MOST_TIMES = 12
-MOST_EXTRA_MB = 10
+MOST_EXTRA_MB = 4
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """A notice's register as a file for an auditor: a spreadsheet of one version, or signed JSON of them all."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -92,6 +93,8 @@ def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> I
         if len(rows) < BATCH:
             return
         after = rows[-1]["member_id"]
+        # SQLAlchemy leaves each batch's list of ids in a reference cycle, and the server collects rarely.
+        gc.collect(0)
 
 
 def _record(row: Any, wording: Revision, group_names: list[str]) -> Record:
