@@ -18,3 +18,11 @@ def record(tx: Tx, actor: Actor, workspace_id: int | None, action: str, subject:
             detail=detail,
         )
     )
+
+
+def record_people(tx: Tx, actor: Actor, workspace_id: int, action: str, emails: list[str], **detail: object) -> None:
+    """One event for a batch of people, which a search for any of them finds."""
+    if len(emails) == 1:
+        record(tx, actor, workspace_id, action, emails[0], **detail)
+    elif emails:
+        record(tx, actor, workspace_id, action, f"{len(emails):,} people", emails=emails, **detail)

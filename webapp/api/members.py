@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Annotated
 
-from litestar import delete, get, post
+from litestar import delete, get, patch, post
 from litestar.params import FromPath, JSONBody, QueryParameter
 from pydantic import Field
 
 from webapp.accounts.models import MemberStatus, Role
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
-from webapp.audience import members, roster
-from webapp.infra.errors import NotFound
+from webapp.audience import bulk, editing, members, roster
+from webapp.infra.ids import row_id
 
 TAGS = ["Members"]
 MAX_BODY_BYTES = 20 * 2**20
@@ -40,6 +40,13 @@ class MemberOut(Output):
     invited_at: datetime | None = Field(description="When the latest invitation was queued for mailing.")
     joined_at: datetime | None
     ended_at: datetime | None
+
+
+class BulkOutcome(Output):
+    matched: int = Field(description="The members whom the ids or the filter select.")
+    changed: int
+    skipped: int = Field(description="Those to whom the action does not apply, or whom a mail limit held back.")
+    invited: int = Field(description="Reactivated people who must accept an invitation first.")
 
 
 @post(
@@ -78,7 +85,25 @@ def list_members(
 @delete("/workspaces/{slug:str}/members/{member_id:str}", sync_to_thread=True, tags=TAGS)
 def remove_member(db: Db, actor: Caller, slug: FromPath[str], member_id: FromPath[str]) -> None:
     """Deactivate a member: their access and role end, and their history stays. Needs the scope `admin`."""
-    if not member_id.isdecimal() or len(member_id) > 9:
-        raise NotFound("member")
     with db.write() as tx:
-        members.remove(tx, actor, slug, int(member_id))
+        members.remove(tx, actor, slug, row_id(member_id, "member"))
+
+
+@patch("/workspaces/{slug:str}/members/{member_id:str}", sync_to_thread=True, tags=TAGS)
+def edit_member(
+    db: Db, actor: Caller, slug: FromPath[str], member_id: FromPath[str], data: JSONBody[editing.Details]
+) -> MemberOut:
+    """Change a member's name or groups. Needs the scope `admin`."""
+    with db.write() as tx:
+        member = editing.edit(tx, actor, slug, row_id(member_id, "member"), data)
+        return MemberOut.model_validate(roster.one(tx, actor, slug, member.id))
+
+
+@post("/workspaces/{slug:str}/members/bulk", status_code=200, sync_to_thread=True, tags=TAGS)
+def change_members(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[bulk.Change]) -> BulkOutcome:
+    """Do one thing to the listed members, or to all who match a filter. Needs the scope `admin`.
+
+    Members are changed in batches, so an interrupted request has done a part: send it again for the rest.
+    `deactivate` passes over admins.
+    """
+    return BulkOutcome.model_validate(bulk.apply(db, actor, slug, data))

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from sqlalchemy import Exists, Row, delete, exists, func, insert, select
+from sqlalchemy import Exists, Row, Select, delete, exists, func, insert, select
 
 from tidings.text import one_line
 from webapp.accounts.models import ACTIVE, members
-from webapp.audience.models import groups, placements
+from webapp.audience import standing
+from webapp.audience.models import Group, groups, placements
 from webapp.infra.db import Tx
 from webapp.infra.errors import Invalid
 from webapp.infra.inputs import text
@@ -38,15 +39,21 @@ def in_any(group_ids: Collection[int]) -> Exists:
 
 def names_of(tx: Tx, group_ids: Collection[int]) -> list[str]:
     query = select(groups.c.name).where(groups.c.id.in_(group_ids)).order_by(groups.c.folded_name)
-    return list(tx.run(query).scalars()) if group_ids else []
+    names = list(tx.run(query).scalars()) if group_ids else []
+    return names + ["(deleted group)"] * (len(group_ids) - len(names))
 
 
 def with_counts(tx: Tx, workspace_id: int) -> list[Row[*tuple[Any, ...]]]:
+    return list(tx.run(sized(workspace_id)))
+
+
+def sized(workspace_id: int, search: str = "") -> Select[*tuple[Any, ...]]:
     """Each group's `id`, `name` and number of `members`, invited or joined."""
     size = select(func.count()).select_from(placements.join(members))
     size = size.where(placements.c.group_id == groups.c.id, members.c.status.in_(ACTIVE))
     query = select(groups.c.id, groups.c.name, size.scalar_subquery().label("members"))
-    return list(tx.run(query.where(groups.c.workspace_id == workspace_id).order_by(groups.c.folded_name)))
+    named = groups.c.folded_name.contains(fold(search)[:200], autoescape=True)
+    return query.where(groups.c.workspace_id == workspace_id, named).order_by(groups.c.folded_name)
 
 
 def by_member(tx: Tx, member_ids: Collection[int]) -> dict[int, list[str]]:
@@ -65,15 +72,28 @@ def place(tx: Tx, workspace_id: int, wanted: Mapping[int, list[str]]) -> set[int
     current = by_member(tx, wanted)
     moved = {id_: names for id_, names in wanted.items() if set(map(fold, names)) != set(map(fold, current[id_]))}
     if moved:
-        ids = _ensure(tx, workspace_id, (name for names in moved.values() for name in names))
+        ids = ensure(tx, workspace_id, (name for names in moved.values() for name in names))
         tx.run(delete(placements).where(placements.c.member_id.in_(moved)))
         pairs = {(member_id, ids[fold(name)]) for member_id, names in moved.items() for name in names}
         if pairs:
             tx.run(insert(placements), [{"member_id": member, "group_id": group} for member, group in sorted(pairs)])
+        standing.audience_grew(tx, workspace_id, moved)
     return set(moved)
 
 
-def _ensure(tx: Tx, workspace_id: int, names: Iterable[str]) -> dict[str, int]:
+def put_in(tx: Tx, group: Group, member_ids: Collection[int]) -> None:
+    """Up to a chunk of members who are not in it yet."""
+    tx.run(insert(placements), [{"member_id": member_id, "group_id": group.id} for member_id in member_ids])
+    standing.audience_grew(tx, group.workspace_id, member_ids)
+
+
+def take_out(tx: Tx, group: Group, member_ids: Collection[int]) -> None:
+    tx.run(delete(placements).where(placements.c.group_id == group.id, placements.c.member_id.in_(member_ids)))
+    standing.audience_grew(tx, group.workspace_id, member_ids)
+
+
+def ensure(tx: Tx, workspace_id: int, names: Iterable[str]) -> dict[str, int]:
+    """Makes the groups that are missing. Gives every group's id, by its folded name."""
     known = _ids(tx, workspace_id)
     new: dict[str, str] = {}
     for name in names:

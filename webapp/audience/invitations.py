@@ -28,21 +28,25 @@ _BATCH = 500
 
 def mail(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> int:
     """Queues as many invitations as the limits allow, and says how many."""
-    mailed = 0
-    for start in range(0, len(member_ids), _BATCH):
-        query = select(members.c.id, members.c.invited_at).where(members.c.id.in_(member_ids[start : start + _BATCH]))
-        allowed = []
-        for row in tx.run(query.order_by(members.c.id)).all():
-            with suppress(TooMany):
-                if row.invited_at:
-                    _spend_repeat(tx, row.id)
-                allowed.append(row.id)
-        granted = throttle.spend_up_to(tx, wanted=len(allowed), **_allowance(workspace))
-        _queue(tx, allowed[:granted])
-        mailed += granted
-        if granted < len(allowed):
-            break
-    return mailed
+    starts = range(0, len(member_ids), _BATCH)
+    return sum(len(mail_chunk(tx, workspace, member_ids[start : start + _BATCH])) for start in starts)
+
+
+def mail_chunk(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> list[int]:
+    """Gives the members whose invitation the limits allowed."""
+    if not throttle.spend_up_to(tx, wanted=1, **_allowance(workspace)):
+        return []
+    query = select(members.c.id, members.c.invited_at).where(members.c.id.in_(member_ids))
+    allowed = []
+    for row in tx.run(query.order_by(members.c.id)).all():
+        with suppress(TooMany):
+            if row.invited_at:
+                _spend_repeat(tx, row.id)
+            allowed.append(row.id)
+    # The first was paid for above, and is given back if nobody may be mailed.
+    granted = allowed[: 1 + throttle.spend_up_to(tx, wanted=len(allowed) - 1, **_allowance(workspace))]
+    _queue(tx, granted)
+    return granted
 
 
 def mail_again(tx: Tx, workspace: Workspace, member: Member) -> None:
@@ -62,7 +66,7 @@ def send(db: Database, payload: Payload) -> None:
         if member is None or member.status != MemberStatus.INVITED:
             return
         workspace = tx.get_one(Workspace, member.workspace_id)
-        token = tx.vault.sign(_PURPOSE, member.id, int((tx.now + LINK_LIFE).timestamp()))
+        token = token_for(tx, member.id)
     mailer.send(
         db.settings,
         "invitation",
@@ -73,6 +77,10 @@ def send(db: Database, payload: Payload) -> None:
         link=f"{db.settings.public_url}/invitation/{token}",
         days=LINK_LIFE.days,
     )
+
+
+def token_for(tx: Tx, member_id: int) -> str:
+    return tx.vault.sign(_PURPOSE, member_id, int((tx.now + LINK_LIFE).timestamp()))
 
 
 def pending(tx: Tx, actor: Actor) -> list[Row[*tuple[Any, ...]]]:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select
 
 from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.accounts.models import ACTIVE, MemberStatus, Role, keys, members
 from webapp.audience import groups
 from webapp.infra.db import Tx
+from webapp.infra.errors import NotFound
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
 
 # Whether someone uses Tidings is their own business until they join.
@@ -59,11 +61,27 @@ class Listed:
 
 def page(tx: Tx, actor: Actor, slug: str, wanted: Filter, number: int, size: int = PAGE_SIZE) -> Page[Listed]:
     workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    found = paginate(tx, ids_matching(tx, workspace.id, wanted).order_by(members.c.email), number, size)
+    return replace(found, items=_listed(tx, workspace.id, [row.id for row in found.items]))
+
+
+def one(tx: Tx, actor: Actor, slug: str, member_id: int) -> Listed:
+    found = _listed(tx, workspace_for(tx, actor, Can.VIEW_MEMBERS, slug).id, [member_id])
+    if not found:
+        raise NotFound("member")
+    return found[0]
+
+
+def ids_matching(tx: Tx, workspace_id: int, wanted: Filter) -> Select[*tuple[Any, ...]]:
+    return select(members.c.id).where(*_matching(tx, workspace_id, wanted), _showing(wanted.status))
+
+
+def _listed(tx: Tx, workspace_id: int, member_ids: list[int]) -> list[Listed]:
     columns = members.c["id", "email", "name", "role", "status", "invited_at", "joined_at", "ended_at"]
-    query = select(*columns, CONNECTED.label("connected")).where(*_matching(tx, workspace.id, wanted))
-    found = paginate(tx, query.where(_showing(wanted.status)).order_by(members.c.email), number, size)
-    names = groups.by_member(tx, [row.id for row in found.items])
-    return replace(found, items=[Listed(**row._asdict(), groups=names[row.id]) for row in found.items])
+    query = select(*columns, CONNECTED.label("connected")).filter_by(workspace_id=workspace_id)
+    rows = {row.id: row for row in tx.run(query.where(members.c.id.in_(member_ids)))}
+    names = groups.by_member(tx, rows)
+    return [Listed(**rows[id_]._asdict(), groups=names[id_]) for id_ in member_ids if id_ in rows]
 
 
 def counts(tx: Tx, actor: Actor, slug: str, wanted: Filter) -> dict[Show | None, int]:

@@ -1,12 +1,22 @@
-"""The member list, inviting, and what an admin does to one member."""
+"""The member list, inviting, and what an admin does to one member or to many."""
 
 from webapp.accounts.access import Can, role_in
 from webapp.accounts.models import Role
-from webapp.audience import groups, members, pasted, roster
+from webapp.audience import bulk, editing, groups, members, pasted, roster
+from webapp.infra.errors import Invalid
 from webapp.infra.inputs import Input
 from webapp.web.rendering import plural
 from webapp.web.routing import action, came_from, page
 from webapp.web.visit import Reply, Visit
+
+# What a bulk action did, and why it may pass someone over.
+OUTCOMES = {
+    bulk.Action.ADD_TO_GROUP: ("Added {} to the group.", "already in it, or no longer members"),
+    bulk.Action.REMOVE_FROM_GROUP: ("Took {} out of the group.", "not in it"),
+    bulk.Action.RESEND_INVITATIONS: ("Invitations are on their way to {}.", "not invited, or past a daily mail limit"),
+    bulk.Action.DEACTIVATE: ("Deactivated {}.", "no longer members, or admins, who are deactivated one by one"),
+    bulk.Action.REACTIVATE: ("Reactivated {}.", "not deactivated"),
+}
 
 
 class RoleChoice(Input):
@@ -46,8 +56,46 @@ def invite(visit: Visit, slug: str) -> Reply:
     return visit.redirect(f"/w/{workspace.slug}/members", _summary(tally), kind=kind)
 
 
+@action("/w/{slug:str}/members/bulk", writes=False)
+def change_many(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
+    asked: dict[str, object] = {"action": visit.field("action"), "group": visit.field("target") or None}
+    if visit.checked("everyone"):
+        shown = {name: value for name, value in visit.values("q", "status", "role", "group").items() if value}
+        asked |= {"filter": shown, "expected": visit.number("everyone")}
+    elif ticked := visit.fields("member"):
+        asked["member_ids"] = ticked
+    else:
+        raise Invalid("nobody_chosen", "Tick at least one person first.")
+    change = bulk.Change.parse(asked)
+    outcome = bulk.apply(visit.tx.db, visit.actor, slug, change)
+    done, why_not = OUTCOMES[change.action]
+    said = done.format(plural(outcome.changed, "person", "people")) if outcome.changed else "Nothing changed."
+    if outcome.skipped:
+        said += f" Skipped {outcome.skipped:,}: {why_not}."
+    if outcome.invited:
+        said += f" {outcome.invited:,} must accept an invitation first."
+    return visit.redirect(came_from(visit), said, kind="success" if outcome.changed else "warning")
+
+
+@page("/w/{slug:str}/members/{member_id:int}")
+def member_form(visit: Visit, slug: str, member_id: int) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    member = roster.one(visit.tx, visit.actor, slug, member_id)
+    return visit.render("members/edit.html", member=member, groups=groups.with_counts(visit.tx, workspace.id))
+
+
+@action("/w/{slug:str}/members/{member_id:int}", form_page=member_form)
+def edit_member(visit: Visit, slug: str, member_id: int) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    details = editing.Details.parse({"name": visit.field("name"), "groups": visit.fields("groups")})
+    member = editing.edit(visit.tx, visit.actor, slug, member_id, details)
+    return visit.redirect(f"/w/{workspace.slug}/members/{member.id}", "Saved.")
+
+
 @action("/w/{slug:str}/members/{member_id:int}/role")
 def change_role(visit: Visit, slug: str, member_id: int) -> Reply:
+    visit.enter(slug, Can.MANAGE)
     role = RoleChoice.parse(visit.values("role")).role
     member = members.change_role(visit.tx, visit.actor, slug, member_id, role)
     return _back(visit, member.workspace_id, f"{member.email} now has the role {role}.")
@@ -56,7 +104,7 @@ def change_role(visit: Visit, slug: str, member_id: int) -> Reply:
 @action("/w/{slug:str}/members/{member_id:int}/remove")
 def remove(visit: Visit, slug: str, member_id: int) -> Reply:
     member = members.remove(visit.tx, visit.actor, slug, member_id)
-    return _back(visit, member.workspace_id, f"{member.email} was removed.")
+    return _back(visit, member.workspace_id, f"{member.email} was deactivated.")
 
 
 @action("/w/{slug:str}/members/{member_id:int}/resend")

@@ -2,6 +2,8 @@
 
 from webapp.accounts import workspaces
 from webapp.accounts.access import Can
+from webapp.audience import domains
+from webapp.web.rendering import plural
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -23,11 +25,27 @@ def create_workspace(visit: Visit) -> Reply:
 @page("/w/{slug:str}/settings")
 def settings(visit: Visit, slug: str) -> Reply:
     visit.enter(slug, Can.MANAGE)
-    return visit.render("workspaces/settings.html")
+    return visit.render("workspaces/settings.html", domains=domains.of(visit.tx, visit.actor, slug))
 
 
 @action("/w/{slug:str}/settings", form_page=settings)
 def save_settings(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
     profile = workspaces.Profile.parse(visit.values("name", "description"))
     workspace = workspaces.update(visit.tx, visit.actor, slug, profile)
     return visit.redirect(f"/w/{workspace.slug}/settings", "Settings saved.")
+
+
+@action("/w/{slug:str}/domains", form_page=settings, writes=False)
+def give_domain(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    new = domains.NewDomain.parse(visit.values("domain"))
+    joined = plural(domains.give(visit.tx.db, visit.actor, slug, new), "invited person", "invited people")
+    return visit.redirect(f"/w/{workspace.slug}/settings", f"{workspace.name} now has {new.domain}. {joined} joined.")
+
+
+@action("/w/{slug:str}/domains/take")
+def take_domain(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    name = domains.take(visit.tx, visit.actor, slug, visit.field("domain"))
+    return visit.redirect(f"/w/{workspace.slug}/settings", f"New addresses at {name} now need an invitation.")

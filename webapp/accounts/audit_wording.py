@@ -1,0 +1,59 @@
+"""Audit events as sentences."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+# What follows the actor's address. Fields are the event's subject and the keys of its detail.
+PHRASES = {
+    "workspace.created": "created the workspace “{subject}”",
+    "workspace.changed": "changed the profile of “{subject}”",
+    "domain.given": "gave this org the domain {subject}",
+    "domain.taken": "took the domain {subject} from this org",
+    "members.added": "added or updated {subject} ({added} added, {updated} updated)",
+    "member.role_changed": "changed {subject}'s role from {before} to {after}",
+    "member.renamed": "changed {subject}'s name from “{before}” to “{after}”",
+    "member.groups_changed": "changed {subject}'s groups from {before} to {after}",
+    "member.removed": "deactivated {subject}",
+    "member.reactivated": "reactivated {subject}",
+    "member.joined": "joined",
+    "member.left": "left",
+    "invitation.resent": "sent {subject} another invitation",
+    "invitation.accepted": "accepted the invitation",
+    "invitation.declined": "declined the invitation",
+    "group.created": "created the group “{subject}”",
+    "group.renamed": "renamed the group “{before}” to “{subject}”",
+    "group.deleted": "deleted the group “{subject}”",
+    "group.members_added": "added {subject} to the group “{group}”",
+    "group.members_removed": "took {subject} out of the group “{group}”",
+    "key.created": "created the key “{subject}” for {owner}, with the scopes: {scopes}",
+    "key.revoked": "revoked {owner}'s key “{subject}”",
+    "article.created": "added the article “{title}”",
+    "article.updated": "edited the article “{title}”",
+    "article.deleted": "deleted the article “{title}”",
+    "broadcast.published": "published broadcast {subject} ({type})",
+    "broadcast.corrected": "made a minor correction to version {version} of broadcast {subject}",
+    "broadcast.new_version": "published version {version} of broadcast {subject}",
+    "notice.acknowledged_on_behalf": "acknowledged notice {notice} on behalf of {subject}: “{reason}”",
+    "notice.exempted": "exempted {subject} from notice {notice}: “{reason}”",
+    "evidence.exported": "exported the evidence for notice {subject} as {format}",
+    "notice.reminded": "sent reminders of notice {subject} ({people} in all)",
+}
+
+
+def sentence(actor_email: str, action: str, subject: str, detail: Mapping[str, Any]) -> str:
+    facts = {name: _spelled(value) for name, value in detail.items() if name != "emails"}
+    # An action without a phrase, or an event without its phrase's fields, still shows all that it holds.
+    with suppress(KeyError):
+        return f"{actor_email} {PHRASES[action].format_map(facts | {'subject': subject})}"
+    extras = "; ".join(f"{name.replace('_', ' ')}: {value}" for name, value in facts.items() if value)
+    words = action.replace(".", " ").replace("_", " ")
+    return f"{words.capitalize()} by {actor_email}: {subject}" + (f" ({extras})" if extras else "")
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)

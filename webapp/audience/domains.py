@@ -1,0 +1,73 @@
+"""The e-mail domains that the operator gives to an org. Its members there join without an invitation."""
+
+from typing import Annotated
+
+from email_validator import EmailNotValidError
+from pydantic import AfterValidator
+from sqlalchemy import select
+
+from tidings.text import one_line
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import Domain, MemberStatus, Workspace, WorkspaceKind, domains, members
+from webapp.audience import standing
+from webapp.audience.members import CHUNK
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.inputs import Input, email_domain
+
+
+def _domain(typed: str) -> str:
+    try:
+        return email_domain(typed.strip().lower().removeprefix("@")[:320])
+    except EmailNotValidError:
+        raise ValueError("Give the part of an address after the @, such as example.com") from None
+
+
+class NewDomain(Input):
+    domain: Annotated[str, AfterValidator(_domain)]
+
+
+def of(tx: Tx, actor: Actor, slug: str) -> list[str]:
+    workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    return list(tx.run(select(domains.c.name).filter_by(workspace_id=workspace.id).order_by(domains.c.name)).scalars())
+
+
+def give(db: Database, actor: Actor, slug: str, new: NewDomain) -> int:
+    """Joins those who are invited at that domain, a chunk at a time, and says how many. It can be repeated."""
+    with db.write() as tx:
+        workspace = _as_operator(tx, actor, slug)
+        if workspace.kind is not WorkspaceKind.ORG:
+            raise Conflict("orgs_only", "Only an org can have domains. People choose to join an expert.")
+        if tx.get(Domain, (workspace.id, new.domain)) is None:
+            tx.add(Domain(workspace_id=workspace.id, name=new.domain))
+            audit.record(tx, actor, workspace.id, "domain.given", new.domain)
+    waiting = select(members.c.id).filter_by(status=MemberStatus.INVITED)
+    with db.read() as tx:
+        there = members.c.email.endswith(f"@{new.domain}", autoescape=True)
+        member_ids = sorted(tx.run(waiting.filter_by(workspace_id=workspace.id).where(there)).scalars())
+    joined = 0
+    for start in range(0, len(member_ids), CHUNK):
+        with db.write() as tx, standing.changing(tx, tx.get_one(Workspace, workspace.id)):
+            chunk = tx.run(waiting.where(members.c.id.in_(member_ids[start : start + CHUNK]))).scalars().all()
+            standing.move(tx, chunk, MemberStatus.JOINED)
+        joined += len(chunk)
+    return joined
+
+
+def take(tx: Tx, actor: Actor, slug: str, name: str) -> str:
+    """Those who have joined stay."""
+    workspace = _as_operator(tx, actor, slug)
+    domain = tx.get(Domain, (workspace.id, one_line(name).lower()))
+    if domain is None:
+        raise NotFound("domain")
+    tx.delete(domain)
+    audit.record(tx, actor, workspace.id, "domain.taken", domain.name)
+    return domain.name
+
+
+def _as_operator(tx: Tx, actor: Actor, slug: str) -> Workspace:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    actor.need_operator()
+    tx.lock(workspace)
+    return workspace

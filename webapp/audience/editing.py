@@ -1,0 +1,39 @@
+"""Changing one member's name and groups."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import ACTIVE, Member
+from webapp.audience import groups
+from webapp.audience.groups import MAX_GROUPS, GroupName
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.inputs import Input, text
+
+
+class Details(Input):
+    """A field that is left out stays as it is."""
+
+    name: Annotated[str, text(200, required=False)] | None = None
+    groups: list[GroupName] | None = Field(None, max_length=MAX_GROUPS, description="Replaces the member's groups.")
+
+
+def edit(tx: Tx, actor: Actor, slug: str, member_id: int, details: Details) -> Member:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    tx.lock(workspace)
+    member = tx.find(Member, id=member_id, workspace_id=workspace.id)
+    if member is None:
+        raise NotFound("member")
+    if member.status not in ACTIVE:
+        raise Conflict("not_a_member", f"{member.email} is no longer a member.")
+    if details.name is not None and details.name != member.name:
+        audit.record(tx, actor, workspace.id, "member.renamed", member.email, before=member.name, after=details.name)
+        member.name = details.name
+    before = groups.by_member(tx, [member.id])[member.id]
+    if details.groups is not None and groups.place(tx, workspace.id, {member.id: details.groups}):
+        after = groups.by_member(tx, [member.id])[member.id]
+        audit.record(tx, actor, workspace.id, "member.groups_changed", member.email, before=before, after=after)
+    return member

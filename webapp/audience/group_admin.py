@@ -1,0 +1,70 @@
+"""Listing, making, renaming and deleting groups."""
+
+from typing import Any
+
+from sqlalchemy import Row, delete
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.audience import groups
+from webapp.audience.groups import GroupName, fold
+from webapp.audience.models import Group, placements
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.inputs import Input
+from webapp.infra.paging import PAGE_SIZE, Page, paginate
+
+
+class Naming(Input):
+    name: GroupName
+
+
+def page(
+    tx: Tx, actor: Actor, slug: str, search: str, number: int, size: int = PAGE_SIZE
+) -> Page[Row[*tuple[Any, ...]]]:
+    workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    return paginate(tx, groups.sized(workspace.id, search), number, size)
+
+
+def create(tx: Tx, actor: Actor, slug: str, naming: Naming) -> Group:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    tx.lock(workspace)
+    _need_free(tx, workspace.id, naming.name)
+    group_id = groups.ensure(tx, workspace.id, [naming.name])[fold(naming.name)]
+    audit.record(tx, actor, workspace.id, "group.created", naming.name)
+    return tx.get_one(Group, group_id)
+
+
+def managed(tx: Tx, actor: Actor, slug: str, group_id: int) -> Group:
+    group = tx.find(Group, id=group_id, workspace_id=workspace_for(tx, actor, Can.MANAGE, slug).id)
+    if group is None:
+        raise NotFound("group")
+    return group
+
+
+def held(tx: Tx, actor: Actor, slug: str, group_id: int) -> Group:
+    """The group, with its workspace locked against other changes and against publishing."""
+    tx.lock(workspace_for(tx, actor, Can.MANAGE, slug))
+    return managed(tx, actor, slug, group_id)
+
+
+def rename(tx: Tx, actor: Actor, slug: str, group_id: int, naming: Naming) -> Group:
+    group = held(tx, actor, slug, group_id)
+    if fold(naming.name) != group.folded_name:
+        _need_free(tx, group.workspace_id, naming.name)
+    if naming.name != group.name:
+        audit.record(tx, actor, group.workspace_id, "group.renamed", naming.name, before=group.name)
+        group.name, group.folded_name = naming.name, fold(naming.name)
+    return group
+
+
+def erase(tx: Tx, actor: Actor, group: Group) -> None:
+    """For `broadcasts.targets.delete_group`, which first checks that nothing is being sent to it."""
+    tx.run(delete(placements).where(placements.c.group_id == group.id))
+    tx.delete(group)
+    audit.record(tx, actor, group.workspace_id, "group.deleted", group.name)
+
+
+def _need_free(tx: Tx, workspace_id: int, name: str) -> None:
+    if other := tx.find(Group, workspace_id=workspace_id, folded_name=fold(name)):
+        raise Conflict("name_taken", f"There is already a group named “{other.name}”.", field="name")

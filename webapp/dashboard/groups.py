@@ -1,0 +1,42 @@
+"""A workspace's groups."""
+
+from webapp.accounts.access import Can
+from webapp.audience import group_admin
+from webapp.broadcasts import targets
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+
+
+@page("/w/{slug:str}/groups")
+def group_list(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.VIEW_MEMBERS)
+    found = group_admin.page(visit.tx, visit.actor, slug, visit.query("q"), visit.page_number)
+    return visit.render("groups/list.html", under=f"/w/{workspace.slug}/members", page=found)
+
+
+@action("/w/{slug:str}/groups", form_page=group_list)
+def create_group(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    group = group_admin.create(visit.tx, visit.actor, slug, group_admin.Naming.parse(visit.values("name")))
+    return visit.redirect(f"/w/{workspace.slug}/groups", f"“{group.name}” is ready. Fill it from the Members tab.")
+
+
+@page("/w/{slug:str}/groups/{group_id:int}")
+def group_form(visit: Visit, slug: str, group_id: int) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    group = group_admin.managed(visit.tx, visit.actor, slug, group_id)
+    return visit.render("groups/edit.html", under=f"/w/{workspace.slug}/members", group=group)
+
+
+@action("/w/{slug:str}/groups/{group_id:int}", form_page=group_form)
+def rename_group(visit: Visit, slug: str, group_id: int) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    group = group_admin.rename(visit.tx, visit.actor, slug, group_id, group_admin.Naming.parse(visit.values("name")))
+    return visit.redirect(f"/w/{workspace.slug}/groups", f"The group is now called “{group.name}”.")
+
+
+@action("/w/{slug:str}/groups/{group_id:int}/delete", form_page=group_form)
+def delete_group(visit: Visit, slug: str, group_id: int) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    group = targets.delete_group(visit.tx, visit.actor, slug, group_id)
+    return visit.redirect(f"/w/{workspace.slug}/groups", f"“{group.name}” was deleted. Its people are still members.")
