@@ -7,6 +7,7 @@ from webapp.audience import invitations, standing
 from webapp.broadcasts import publishing
 from webapp.compliance import chasing, latecomers, notice_mail, summary
 from webapp.delivery import fan_out, tallies
+from webapp.imports import applying, parts
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
 from webapp.jobs.kinds import Batches, Kind, Task
@@ -40,6 +41,8 @@ KINDS: dict[str, Kind] = {
     chasing.SEND: Task(notice_mail.send, on_give_up=notice_mail.gave_up),
     sign_in.SEND_LINK: Task(sign_in.send_link),
     invitations.SEND: Task(invitations.send),
+    applying.APPLY: Batches(applying.step, on_give_up=applying.gave_up),
+    parts.FORGET: Batches(parts.forget),
 }
 
 

@@ -200,6 +200,36 @@ def upgrade() -> None:
         sa.UniqueConstraint("workspace_id", "folded_name", name="uq_member_group_workspace_id_folded_name"),
     )
     op.create_table(
+        "member_import",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("actor_email", sa.String(), nullable=False),
+        sa.Column("key_id", sa.String()),
+        sa.Column("as_operator", sa.Boolean(), nullable=False),
+        sa.Column("filename", sa.String(), nullable=False),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("sync", sa.Boolean(), nullable=False),
+        sa.Column("send_invitations", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("keep_until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True)),
+        sa.Column("error", sa.String()),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("processed", sa.Integer(), nullable=False),
+        sa.Column("added", sa.Integer(), nullable=False),
+        sa.Column("updated", sa.Integer(), nullable=False),
+        sa.Column("unchanged", sa.Integer(), nullable=False),
+        sa.Column("left", sa.Integer(), nullable=False),
+        sa.Column("deactivated", sa.Integer(), nullable=False),
+        sa.Column("spared", sa.Integer(), nullable=False),
+        sa.Column("mailed", sa.Integer(), nullable=False),
+        sa.Column("not_mailed", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_member_import_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_member_import"),
+    )
+    op.create_index("ix_member_import_workspace_id", "member_import", ["workspace_id"])
+    op.create_table(
         "mute",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
@@ -258,6 +288,15 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_exemption_member_id"),
         sa.PrimaryKeyConstraint("id", name="pk_exemption"),
         sa.UniqueConstraint("broadcast_id", "version", "member_id", name="uq_exemption_broadcast_id_version_member_id"),
+    )
+    op.create_table(
+        "member_import_part",
+        sa.Column("import_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["import_id"], ["member_import.id"], name="fk_member_import_part_import_id"),
+        sa.PrimaryKeyConstraint("import_id", "kind", "number", name="pk_member_import_part"),
     )
     op.create_table(
         "notice_mail",

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from charset_normalizer import from_bytes
-
 from tidings.text import plain
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.infra.db import Database
+from webapp.infra.decoding import decode
 from webapp.infra.errors import Invalid, Refusal, TooLarge
 from webapp.knowledge import articles
 from webapp.knowledge.articles import ArticleText
@@ -64,10 +63,8 @@ def _read(filename: str, content: bytes) -> ArticleText:
         raise Invalid("unreadable_file", f"Only Markdown and text files can be read: {', '.join(SUFFIXES)}.")
     if len(content) > MAX_FILE_BYTES:
         raise TooLarge("too_large", f"This file is larger than {MAX_FILE_BYTES // 2**20} MB.")
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None or "\0" in str(decoded):
-        raise Invalid("unreadable_file", "This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    body = plain(str(decoded))
+    text, _ = decode(content)
+    body = plain(text)
     if not body:
         raise Invalid("unreadable_file", "This file is empty.")
     title, first_line, next_line = next(iter(headings(body[: articles.MAX_BODY])), ("", -1, 0))

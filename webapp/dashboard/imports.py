@@ -1,0 +1,83 @@
+"""Pages for importing people: upload, preview, progress and history."""
+
+from webapp.accounts.access import Can
+from webapp.imports import applying, limits, previews, runs
+from webapp.imports.columns import FIELDS
+from webapp.imports.models import Finding, Import, State
+from webapp.imports.reading import ENCODINGS, Choices
+from webapp.infra.errors import Invalid
+from webapp.web.routing import MAX_FORM_BYTES, action, page, stream
+from webapp.web.visit import Reply, Visit
+
+ALL = "/w/{slug:str}/imports"
+ONE = ALL + "/{import_id:str}"
+
+
+def _show(visit: Visit, slug: str, record: Import) -> Reply:
+    return visit.redirect(f"/w/{visit.enter(slug, Can.MANAGE).slug}/imports/{record.id}")
+
+
+@page(ALL)
+def list_imports(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    past = runs.history(visit.tx, visit.actor, slug, visit.page_number)
+    return visit.render("imports/list.html", under=f"/w/{workspace.slug}/members", past=past, limits=limits)
+
+
+@action(ALL, form_page=list_imports, writes=False, max_bytes=limits.MAX_BYTES + MAX_FORM_BYTES)
+def upload_list(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
+    files, pasted = visit.files("file"), visit.field("pasted").rstrip()
+    if files and pasted:
+        raise Invalid("invalid_input", "Choose a file or paste addresses, not both.", field="file")
+    filename, content = files[0] if files else ("Pasted addresses", pasted.encode())
+    choices = Choices(encoding="" if files else "utf_8")
+    return _show(visit, slug, previews.upload(visit.tx.db, visit.actor, slug, filename, content, choices))
+
+
+@page(ONE)
+def show_import(visit: Visit, slug: str, import_id: str) -> Reply:
+    under = f"/w/{visit.enter(slug, Can.MANAGE).slug}/members"
+    record = previews.get(visit.tx, visit.actor, import_id, slug)
+    if record.state is not State.PREVIEW:
+        return visit.render("imports/run.html", under=under, record=record, workload=applying.workload(record))
+    first = next((finding for finding in Finding if record.summary["counts"][finding]), Finding.NEW)
+    shown = visit.option("show", Finding) or (first if record.summary["total"] else Finding.PROBLEMS)
+    found = previews.page(visit.tx, record, shown, visit.page_number)
+    return visit.render(
+        "imports/preview.html", under=under, record=record, shown=shown, found=found, encodings=ENCODINGS
+    )
+
+
+@stream(ONE + "/live")
+def watch_import(visit: Visit, slug: str, import_id: str) -> str:
+    visit.enter(slug, Can.MANAGE)
+    record = previews.get(visit.tx, visit.actor, import_id, slug)
+    return visit.fragment("imports/_progress.html", record=record, workload=applying.workload(record))
+
+
+@action(ONE + "/columns", form_page=show_import, writes=False)
+def choose_columns(visit: Visit, slug: str, import_id: str) -> Reply:
+    chosen = {name: visit.field(f"{name}_column") for name in FIELDS}
+    choices = Choices(chosen, visit.field("encoding"), visit.field("sheet"))
+    return _show(visit, slug, previews.read_again(visit.tx.db, visit.actor, slug, import_id, choices))
+
+
+@action(ONE + "/start", form_page=show_import)
+def start_import(visit: Visit, slug: str, import_id: str) -> Reply:
+    confirmed = visit.field("deactivate").replace(",", "").strip()
+    deactivate = int(confirmed) if confirmed.isdecimal() and len(confirmed) < 10 else None
+    options = runs.Options(visit.checked("send_invitations"), visit.checked("sync"), deactivate)
+    return _show(visit, slug, runs.start(visit.tx, visit.actor, import_id, options, slug))
+
+
+@action(ONE + "/retry")
+def retry_import(visit: Visit, slug: str, import_id: str) -> Reply:
+    return _show(visit, slug, runs.retry(visit.tx, visit.actor, import_id, slug))
+
+
+@action(ONE + "/discard")
+def discard_preview(visit: Visit, slug: str, import_id: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    previews.discard(visit.tx, visit.actor, import_id, slug)
+    return visit.redirect(f"/w/{workspace.slug}/imports", "Discarded. Nothing was imported.")

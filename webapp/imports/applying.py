@@ -1,0 +1,117 @@
+"""The job that carries out an import: one stored part, and the cursor, in each transaction."""
+
+from datetime import timedelta
+
+from sqlalchemy import select, text
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, require
+from webapp.accounts.models import ACTIVE, MemberStatus, Person, Role, Workspace, members
+from webapp.audience import invitations, standing
+from webapp.audience.members import Entry, Tally, store_chunk
+from webapp.imports import parts
+from webapp.imports.comparison import Outlook
+from webapp.imports.models import Finding, Import, State
+from webapp.infra.db import Tx
+from webapp.infra.errors import Refusal
+from webapp.jobs.queue import Payload
+
+APPLY = "imports.apply"
+FAILED_LIFE = timedelta(days=7)
+# Those who seemed unchanged are stored too: the workspace may have changed since the preview.
+_LISTED = (Finding.NEW, Finding.CHANGED, Finding.UNCHANGED, Finding.LEFT)
+
+
+def workload(record: Import) -> int:
+    return sum(record.summary["counts"][finding] for finding in _findings(record))
+
+
+def step(tx: Tx, payload: Payload) -> Payload | None:
+    record = tx.get_one(Import, payload["import_id"])
+    counts = record.summary["counts"]
+    plan = [(finding, n) for finding in _findings(record) for n in range(-(-counts[finding] // parts.ROWS))]
+    finding, number = plan[record.steps]
+    people = [Outlook(*row) for row in parts.rows(tx, record.id, finding, number)]
+    actor = _actor(tx, record)
+    # A refusal would only be repeated, so it undoes this batch and ends the import at once.
+    tx.run(text("SAVEPOINT batch"))
+    try:
+        workspace = require(tx, actor, Can.MANAGE, record.workspace_id)
+        with standing.changing(tx, workspace):
+            (_deactivate if finding is Finding.MISSING else _store)(tx, actor, workspace, record, people)
+    except Refusal as refusal:
+        tx.run(text("ROLLBACK TO SAVEPOINT batch"))
+        tx.expire_all()
+        lost_access = refusal.code in ("not_found", "role_missing")
+        _fail(tx, record, f"{actor.email} is no longer an admin here." if lost_access else refusal.message)
+        return None
+    record.steps += 1
+    record.processed += len(people)
+    if record.steps < len(plan):
+        return payload
+    record.state, record.finished_at = State.DONE, tx.now
+    parts.keep_for(tx, record, timedelta())
+    _audit(tx, record, "import.finished")
+    return None
+
+
+def gave_up(tx: Tx, payload: Payload, _reason: str) -> None:
+    """The reason may quote the database, so it stays in the operator's log."""
+    _fail(tx, tx.get_one(Import, payload["import_id"]), "The server failed repeatedly. Its log has the cause.")
+
+
+def _findings(record: Import) -> tuple[Finding, ...]:
+    return (*_LISTED, Finding.MISSING) if record.sync else _LISTED
+
+
+def _actor(tx: Tx, record: Import) -> Actor:
+    person = tx.find(Person, email=record.actor_email)
+    is_operator = record.as_operator and person is not None and person.is_operator
+    return Actor(person.id if person else 0, record.actor_email, is_operator, key_id=record.key_id)
+
+
+def _store(tx: Tx, actor: Actor, workspace: Workspace, record: Import, people: list[Outlook]) -> None:
+    tally = Tally()
+    # These values were checked when the file was read.
+    entries = [Entry.model_construct(email=p.email, name=p.name, groups=p.groups, role=None) for p in people]
+    store_chunk(tx, actor, workspace, entries, tally)
+    if record.send_invitations:
+        listed = select(members.c.id, members.c.status, members.c.invited_at).filter_by(workspace_id=workspace.id)
+        rows = tx.run(listed.where(members.c.email.in_([person.email for person in people])))
+        never_told = {row.id for row in rows if row.status == MemberStatus.INVITED and row.invited_at is None}
+        due = sorted(never_told.union(tally.invited_ids))
+        mailed = invitations.mail(tx, workspace, due)
+        record.mailed += mailed
+        record.not_mailed += len(due) - mailed
+    record.added += tally.added
+    record.updated += tally.updated
+    record.unchanged += tally.unchanged
+    record.left += tally.left
+
+
+def _deactivate(tx: Tx, actor: Actor, workspace: Workspace, record: Import, people: list[Outlook]) -> None:
+    """Only people whom the preview counted, and fewer if roles have changed since."""
+    here = select(*members.c["id", "email", "role", "status"]).filter_by(workspace_id=workspace.id)
+    found = tx.run(here.where(members.c.email.in_([person.email for person in people])))
+    active = [row for row in found if row.status in ACTIVE]
+    going = {row.id: row for row in active if row.email != actor.email}
+    if any(row.role == Role.ADMIN for row in going.values()):
+        admin_ids = set(tx.run(here.filter_by(role=Role.ADMIN, status=MemberStatus.JOINED)).scalars())
+        if admin_ids and admin_ids <= going.keys():
+            del going[min(admin_ids)]
+    for row in going.values():
+        audit.record(tx, actor, workspace.id, "member.removed", row.email, role=row.role, import_id=record.id)
+    standing.move(tx, list(going), MemberStatus.DEACTIVATED)
+    record.deactivated += len(going)
+    record.spared += len(active) - len(going)
+
+
+def _fail(tx: Tx, record: Import, reason: str) -> None:
+    record.state, record.error, record.finished_at = State.FAILED, reason, tx.now
+    parts.keep_for(tx, record, FAILED_LIFE)
+    _audit(tx, record, "import.failed")
+
+
+def _audit(tx: Tx, record: Import, action: str) -> None:
+    counts = {"added": record.added, "updated": record.updated, "deactivated": record.deactivated}
+    audit.record(tx, _actor(tx, record), record.workspace_id, action, record.filename, import_id=record.id, **counts)

@@ -1,0 +1,138 @@
+"""Which column holds what: by the person's choice, else by heading, else by content."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tidings.text import one_line
+from webapp.imports import addresses, headings, table
+from webapp.imports.headings import Claim
+from webapp.imports.limits import SAMPLE_ROWS
+from webapp.imports.table import Line
+from webapp.infra.errors import Invalid
+
+FIELDS = ("email", "name", "given_name", "surname", "groups")
+IGNORE = "none"
+
+
+@dataclass
+class Layout:
+    header: Line | None
+    body: list[Line]
+    headings: list[str]
+    examples: list[str]
+    mapping: dict[str, int | None] = field(default_factory=lambda: dict.fromkeys(FIELDS))
+    notes: list[str] = field(default_factory=list)
+
+    def values(self, column: int) -> list[str]:
+        return [cell for line in self.body[:SAMPLE_ROWS] if (cell := line.cell(column))]
+
+    @property
+    def numbers(self) -> range:
+        return range(1, len(self.headings) + 1)
+
+    def label(self, column: int) -> str:
+        return f"“{self.headings[column - 1]}”" if self.headings[column - 1] else f"column {column}"
+
+
+def outline(lines: list[Line]) -> Layout:
+    index = table.header_index(lines)
+    if index is None:
+        index = _unknown_header(lines)
+    header, body = (None, lines) if index is None else (lines[index], lines[index + 1 :])
+    sample = body[:SAMPLE_ROWS]
+    numbers = range(1, max(len(line.cells) for line in ([header] if header else sample)) + 1)
+    titles = [one_line(header.cell(n))[:80] if header else "" for n in numbers]
+    examples = [one_line(next(filter(None, (line.cell(n) for line in sample)), ""))[:80] for n in numbers]
+    layout = Layout(header, body, titles, examples)
+    if header and table.with_addresses(lines[:index]):
+        layout.notes.append(f"Addresses above the header on line {header.number} are not imported.")
+    return layout
+
+
+def assign(layout: Layout, chosen: Mapping[str, str]) -> None:
+    """Fills in the mapping. If the address column is in doubt, the rest is filled in before the refusal."""
+    picked = {name: _pick(layout, name, typed) for name, typed in chosen.items() if typed}
+    guessed = _by_heading(layout) if layout.header else _by_content(layout)
+    if picked.get("given_name") and picked.get("surname"):
+        guessed.pop("name", None)
+    layout.mapping |= {name: column for name, column in guessed.items() if column not in picked.values()} | picked
+    if layout.header is None and any(layout.mapping[name] for name in guessed if name not in picked):
+        layout.notes.append("There is no header, so names and groups were told apart by their look. Check them.")
+    layout.mapping["email"] = picked.get("email") or _address_column(layout)
+    unused = [n for n in layout.numbers if n not in layout.mapping.values() and layout.examples[n - 1]]
+    if unused:
+        more = f" and {len(unused) - 8} more" if len(unused) > 8 else ""
+        layout.notes.append(f"Not imported: {', '.join(map(layout.label, unused[:8]))}{more}.")
+
+
+def _unknown_header(lines: Sequence[Line]) -> int | None:
+    """Headings in words we do not know stand right above the first address."""
+    first = next((i for i, line in enumerate(lines[:SAMPLE_ROWS]) if any(map(addresses.is_attempt, line.cells))), 0)
+    if not first or sum(map(bool, lines[first - 1].cells)) < 2:
+        return None
+    column = next(n for n, cell in enumerate(lines[first].cells, 1) if addresses.is_attempt(cell))
+    return first - 1 if lines[first - 1].cell(column) else None
+
+
+def _pick(layout: Layout, name: str, typed: str) -> int | None:
+    if typed == IGNORE and name != "email":
+        return None
+    matches = [n for n in layout.numbers if typed == str(n)] or [
+        n for n in layout.numbers if one_line(typed).casefold() == layout.headings[n - 1].casefold()
+    ]
+    if len(matches) != 1:
+        problem = f"“{one_line(typed)[:80]}” names no single column. Give a number from 1 to {len(layout.headings)}."
+        raise Invalid("unknown_column", problem, field=f"{name}_column")
+    return matches[0]
+
+
+def _by_heading(layout: Layout) -> dict[str, int]:
+    keys = [headings.key(heading) for heading in layout.headings]
+    usable = [n for n in layout.numbers if not _holds_addresses(layout, n)]
+    found = {}
+    for name, known in headings.KNOWN.items():
+        if matches := [n for key in known for n in usable if keys[n - 1] == key]:
+            found[name] = next((n for n in matches if layout.examples[n - 1]), matches[0])
+    # In “Vorname, Name” and “Nombre, Apellidos” the word for a whole name stands for the other half.
+    halves = [half for half in ("given_name", "surname") if half not in found]
+    if "name" in found and len(halves) == 1:
+        found[halves[0]] = found.pop("name")
+    return found
+
+
+def _by_content(layout: Layout) -> dict[str, int]:
+    texts = [
+        n
+        for n in layout.numbers
+        if not _holds_addresses(layout, n) and any(value[0].isalpha() for value in layout.values(n))
+    ]
+    names = [n for n in texts if 2 * sum(" " in value for value in layout.values(n)) > len(layout.values(n))]
+    if not names:
+        return {}
+    return {"name": names[0]} | ({"groups": texts[1]} if texts[0] == names[0] and len(texts) == 2 else {})
+
+
+def _holds_addresses(layout: Layout, column: int) -> bool:
+    values = layout.values(column)
+    return 2 * sum(map(addresses.is_attempt, values)) >= len(values) and any(map(addresses.is_address, values))
+
+
+def _address_column(layout: Layout) -> int:
+    candidates = [n for n in layout.numbers if _holds_addresses(layout, n)]
+    claims = {n: headings.claim(layout.headings[n - 1]) for n in layout.numbers}
+    # A column of mistyped addresses is still the address column: its rows are reported one by one.
+    named = [n for n in layout.numbers if claims[n] is Claim.OWN]
+    if not set(named).intersection(candidates):
+        candidates += [n for n in named if layout.examples[n - 1]] or ([] if candidates else named)
+    candidates = candidates or [n for n in layout.numbers if any("@" in value for value in layout.values(n))]
+    if not candidates:
+        raise Invalid("no_addresses", "No column holds e-mail addresses.", field="email_column")
+    strongest = max(claims[n] for n in candidates)
+    best = [n for n in candidates if claims[n] == strongest]
+    if strongest is Claim.SOMEONE_ELSE:
+        problem = f"Only {layout.label(best[0])} holds addresses, and they seem to be other people's."
+    elif len({tuple(value.lower() for value in layout.values(n)) for n in best}) > 1:
+        problem = f"Several columns hold addresses: {', '.join(map(layout.label, best[:8]))}."
+    else:
+        return best[0]
+    raise Invalid("ambiguous_column", f"{problem} Choose the address column.", field="email_column")

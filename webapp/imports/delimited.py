@@ -1,0 +1,74 @@
+"""Reads text: values separated by commas, semicolons, tabs or bars, or a pasted list of addresses."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from webapp.imports import addresses, table
+from webapp.imports.limits import SAMPLE_ROWS
+from webapp.imports.table import Line
+from webapp.infra.errors import Invalid
+
+_DELIMITERS = ",;\t|"
+_DECLARATION = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SAMPLE_CHARACTERS = 100_000
+
+
+def read(text: str) -> list[Line]:
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    if declared := _DECLARATION.match(text):
+        return table.filled(_records(text[declared.end() :], declared[1]))
+    start = text.lstrip()[:_SAMPLE_CHARACTERS]
+    samples = {delimiter: _sample(start, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(samples, key=lambda candidate: _fit(samples[candidate]))
+    header = table.header_index(samples[delimiter])
+    if (header is None or len(samples[delimiter][header].cells) == 1) and _is_list(start, header is not None):
+        lines = enumerate(io.StringIO(text, newline=None), 1)
+        return table.filled(Line(number, [piece]) for number, line in lines for piece in addresses.split(line))
+    return table.filled(_records(text, delimiter))
+
+
+def _records(text: str, delimiter: str) -> Iterator[Line]:
+    source = io.StringIO(text, newline="")
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    number, position = 1, 0
+    try:
+        for cells in reader:
+            if reader.line_num > number:
+                # A quote left open would swallow the people on the following lines.
+                record = io.StringIO(text[position : source.tell()], newline="")
+                list(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+            yield Line(number, [cell.strip() for cell in cells])
+            number, position = reader.line_num + 1, source.tell()
+    except csv.Error:
+        problem = f"Line {number:,} opens a quote that is never closed, or holds an overlong cell. Correct that line."
+        raise Invalid("unreadable_file", problem, field="file") from None
+
+
+def _sample(start: str, delimiter: str) -> list[Line]:
+    lines: list[Line] = []
+    with suppress(Invalid):
+        lines.extend(islice((line for line in _records(start, delimiter) if any(line.cells)), SAMPLE_ROWS))
+    return lines
+
+
+def _fit(sample: list[Line]) -> tuple[bool, int, int]:
+    """The right delimiter splits the header, and leaves addresses alone in their cells."""
+    header = table.header_index(sample)
+    splits_header = header is not None and len(sample[header].cells) > 1
+    found = table.with_addresses(sample)
+    return splits_header and found > 0, found, sum(len(line.cells) > 1 for line in sample)
+
+
+def _is_list(start: str, has_heading: bool) -> bool:
+    """Whether separators stand between people, and not between one person's details."""
+    lines = [addresses.split(line) for line in start.splitlines()[:SAMPLE_ROWS] if "@" in line]
+    shapes = [tuple("@" in piece for piece in pieces) for pieces in lines]
+    if all(map(all, shapes)):
+        return "|" not in start
+    if len(shapes) > 1 and len(set(shapes)) == 1:
+        return False
+    return sum(map(sum, shapes)) > (0.5 if has_heading or len(shapes) == 1 else 0.7) * sum(map(len, shapes))
