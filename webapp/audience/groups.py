@@ -43,6 +43,10 @@ def names_of(tx: Tx, group_ids: Collection[int]) -> list[str]:
     return names + ["(deleted group)"] * (len(group_ids) - len(names))
 
 
+def all_of(tx: Tx, workspace_id: int) -> list[Row[*tuple[Any, ...]]]:
+    return list(tx.run(select(groups).filter_by(workspace_id=workspace_id).order_by(groups.c.folded_name)))
+
+
 def with_counts(tx: Tx, workspace_id: int) -> list[Row[*tuple[Any, ...]]]:
     return list(tx.run(sized(workspace_id)))
 

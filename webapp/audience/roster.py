@@ -1,6 +1,6 @@
 """The member list. It reads a workspace's own records, never the person's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -13,7 +13,7 @@ from webapp.accounts.models import ACTIVE, MemberStatus, Role, keys, members
 from webapp.audience import groups
 from webapp.infra.db import Tx
 from webapp.infra.errors import NotFound
-from webapp.infra.paging import PAGE_SIZE, Page, paginate
+from webapp.infra.paging import PAGE_SIZE, Page
 
 # Whether someone uses Tidings is their own business until they join.
 CONNECTED = and_(
@@ -25,6 +25,9 @@ CONNECTED = and_(
         ~keys.c.silent,
     ),
 )
+# Always true. It has SQLite read members in the order they are stored, not by address, which is several times slower.
+_IN_STORED_ORDER = members.c.id > 0
+_SORTED_UP_TO = 10_000
 
 
 class Show(StrEnum):
@@ -59,10 +62,21 @@ class Listed:
     groups: list[str]
 
 
-def page(tx: Tx, actor: Actor, slug: str, wanted: Filter, number: int, size: int = PAGE_SIZE) -> Page[Listed]:
+def page(
+    tx: Tx, actor: Actor, slug: str, wanted: Filter, number: int, size: int = PAGE_SIZE, total: int | None = None
+) -> Page[Listed]:
+    """A caller who has `counts` passes the `total`, to save counting again."""
     workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
-    found = paginate(tx, ids_matching(tx, workspace.id, wanted).order_by(members.c.email), number, size)
-    return replace(found, items=_listed(tx, workspace.id, [row.id for row in found.items]))
+    query = ids_matching(tx, workspace.id, wanted)
+    total = tx.count(query.where(_IN_STORED_ORDER)) if total is None else total
+    number = max(1, min(number, -(-total // size)))
+    if total <= _SORTED_UP_TO:
+        # An expression, which no index serves: to find a few, walking the index of addresses is the slower way.
+        query = query.where(_IN_STORED_ORDER).order_by(members.c.email + "")
+    else:
+        query = query.order_by(members.c.email)
+    member_ids = list(tx.run(query.limit(size).offset((number - 1) * size)).scalars())
+    return Page(_listed(tx, workspace.id, member_ids), number, size, total)
 
 
 def one(tx: Tx, actor: Actor, slug: str, member_id: int) -> Listed:
@@ -89,7 +103,9 @@ def counts(tx: Tx, actor: Actor, slug: str, wanted: Filter) -> dict[Show | None,
     workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
     choices = [None, *Show]
     query = select(*(func.count().filter(_showing(choice)) for choice in choices)).select_from(members)
-    return dict(zip(choices, tx.run(query.where(*_matching(tx, workspace.id, wanted))).one(), strict=True))
+    return dict(
+        zip(choices, tx.run(query.where(*_matching(tx, workspace.id, wanted), _IN_STORED_ORDER)).one(), strict=True)
+    )
 
 
 def _showing(status: Show | None) -> ColumnElement[bool]:
@@ -112,6 +128,7 @@ def searched(words: str) -> list[ColumnElement[bool]]:
     conditions = []
     for word in one_line(words)[:320].split()[:8]:
         # SQLite ignores case for ASCII alone, so "émile" is also tried as "Émile".
-        names = (members.c.name.icontains(form, autoescape=True) for form in {word, word.lower(), word.title()})
+        forms = {word} if word.isascii() else {word, word.lower(), word.title()}
+        names = (members.c.name.icontains(form, autoescape=True) for form in forms)
         conditions.append(or_(members.c.email.contains(word.lower(), autoescape=True), *names))
     return conditions

@@ -29,11 +29,12 @@ def member_list(visit: Visit, slug: str) -> Reply:
     wanted = roster.Filter(
         visit.query("q"), visit.option("status", roster.Show), visit.option("role", Role), visit.query("group")
     )
+    counts = roster.counts(visit.tx, visit.actor, slug, wanted)
     return visit.render(
         "members/list.html",
-        page=roster.page(visit.tx, visit.actor, slug, wanted, visit.page_number),
-        counts=roster.counts(visit.tx, visit.actor, slug, wanted),
-        groups=groups.with_counts(visit.tx, workspace.id),
+        page=roster.page(visit.tx, visit.actor, slug, wanted, visit.page_number, total=counts[wanted.status]),
+        counts=counts,
+        groups=groups.all_of(visit.tx, workspace.id),
         roles=list(Role),
         filtered=wanted != roster.Filter(),
     )
@@ -82,7 +83,7 @@ def change_many(visit: Visit, slug: str) -> Reply:
 def member_form(visit: Visit, slug: str, member_id: int) -> Reply:
     workspace = visit.enter(slug, Can.MANAGE)
     member = roster.one(visit.tx, visit.actor, slug, member_id)
-    return visit.render("members/edit.html", member=member, groups=groups.with_counts(visit.tx, workspace.id))
+    return visit.render("members/edit.html", member=member, groups=groups.all_of(visit.tx, workspace.id))
 
 
 @action("/w/{slug:str}/members/{member_id:int}", form_page=member_form)

@@ -1,0 +1,239 @@
+"""Who may get through each route. A new feature adds a line per route to TABLE, and its object to `furnish`."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from tests.support import calls
+from webapp.audience import invitations
+from webapp.broadcasts.models import Broadcast
+from webapp.compliance import notice_link
+from webapp.delivery import wording
+
+OPERATOR = ()
+ADMIN = ("admin",)
+SUBSCRIBER = ("subscriber",)
+WRITERS = ("author", "admin")
+OVERSEERS = ("auditor", "admin")
+STAFF = ("author", "auditor", "admin")
+MEMBERS = ("subscriber", *STAFF)
+SIGNED_IN = ("outsider", *MEMBERS)
+EVERYONE = ("stranger", *SIGNED_IN)
+
+
+@dataclass(frozen=True)
+class Rule:
+    who: tuple[str, ...]
+    body: dict | bytes | None = None  # A valid one: a validation error is no refusal.
+    query: str = ""
+    using: dict = field(default_factory=dict)  # A path parameter's object, where it is not the one of that name.
+    answers: int | None = None  # What those who get through are told, where that is no success.
+
+
+def furnish(site):
+    """The objects that fill path parameters. The outsider is the admin of another workspace."""
+    operator, acme = site.operator, f"/workspaces/{site.workspace()}"
+    site.member(site.workspace("zenith"), "outsider@example.com", "admin")
+    *_, admin = (site.member("acme", f"{role}@example.com", role) for role in MEMBERS)
+    admin.ok(f"{acme}/members", members=[{"email": "invited@example.com"}], send_invitations=False)
+    ids = {member["email"].split("@")[0]: member["id"] for member in admin.get(f"{acme}/members").json()["items"]}
+    notice = site.publish("acme", type="compliance", link=f"{site.url}/healthz")
+    preview = site.visitor("admin@example.com").submit("/w/acme/imports", pasted="new@example.com")
+    things = {
+        "slug": "acme",
+        "expert": site.workspace("coach", "expert"),
+        "member_id": ids["subscriber"],
+        "invited": ids["invited"],
+        "group_id": operator.ok(f"{acme}/groups", name="Sales")["id"],
+        "domain": operator.ok(f"{acme}/domains", domain="acme.com")["domain"],
+        "article_id": operator.ok(f"{acme}/articles", **ARTICLE)["id"],
+        "import_id": last_part(str(preview.url)),
+        "id": notice,
+        "broadcast_id": notice,
+        "message_id": site.publish("acme"),
+        "key_id": operator.ok("/keys", email="subscriber@example.com", label="own")["id"],
+        "secret": last_part(site.sign_in_link("subscriber@example.com")),
+        "file_path": "css/app.css",
+        "path": "nothing",
+    }
+    with site.db.read() as tx:
+        broadcast, member_id = tx.get(Broadcast, notice), int(ids["subscriber"])
+        return things | {
+            "invitation": invitations.token_for(tx, int(ids["invited"])),
+            "notice_link": last_part(notice_link.address(tx, broadcast, member_id)),
+            "tracked_link": last_part(wording.tracked_link(tx, broadcast.id, member_id)),
+        }
+
+
+def last_part(url):
+    return urlsplit(url).path.rpartition("/")[2]
+
+
+ARTICLE = {"title": "Travel", "body": "Book trains early."}
+BROADCAST = {"type": "content", "body": "Hello."}
+CORRECTION = {"body": "Reworded.", "note": "A typo"}
+OVERRIDE = {"email": "subscriber@example.com", "reason": "On leave"}
+WORKSPACE = {"slug": "new", "name": "New", "kind": "org"}
+NAME = {"name": "Field"}
+EXPERT = {"slug": "expert"}
+INVITATION = {"token": "invitation"}
+NOTICE_LINK = {"token": "notice_link"}
+API = "/api/v1/workspaces/{slug}"
+
+TABLE = {
+    # Open to all, or to whoever holds the link.
+    "GET /healthz": Rule(EVERYONE),
+    "GET /static/{file_path}": Rule(EVERYONE),
+    "GET /openapi.json": Rule(EVERYONE),
+    "GET /api/v1/openapi.json": Rule(EVERYONE),
+    "GET /schema": Rule(EVERYONE),
+    "GET /schema/openapi.json": Rule(EVERYONE),
+    "GET /schema/{path}": Rule(EVERYONE, answers=404),
+    "GET /sign-in": Rule(EVERYONE),
+    "POST /sign-in": Rule(EVERYONE, {"email": "admin@example.com"}),
+    "GET /sign-in/sent": Rule(EVERYONE, query="?email=admin@example.com"),
+    "GET /sign-in/link/{secret}": Rule(EVERYONE),
+    "POST /sign-in/link/{secret}": Rule(EVERYONE),
+    "GET /sign-in/with/{slug}": Rule(EVERYONE, answers=404),  # No provider is set up.
+    "GET /sign-in/with/{slug}/callback": Rule(EVERYONE, answers=404),
+    "POST /sign-out": Rule(EVERYONE),
+    "GET /s/{slug}": Rule(EVERYONE, using=EXPERT),
+    "GET /l/{token}": Rule(EVERYONE, using={"token": "tracked_link"}),
+    "GET /invitation/{token}": Rule(EVERYONE, using=INVITATION),
+    "POST /invitation/{token}/accept": Rule(EVERYONE, using=INVITATION),
+    "POST /invitation/{token}/decline": Rule(EVERYONE, using=INVITATION, answers=409),  # An org's cannot be.
+    "GET /notice/{token}": Rule(EVERYONE, using=NOTICE_LINK),
+    "POST /notice/{token}": Rule(EVERYONE, {"version": "1"}, using=NOTICE_LINK),
+    "GET /compliance/public-key": Rule(EVERYONE),
+    "GET /compliance/verify": Rule(EVERYONE),
+    # A person's own things.
+    "GET /": Rule(SIGNED_IN),
+    "POST /mcp": Rule(SIGNED_IN, calls.request("tools/list")),
+    "GET /inbox": Rule(SIGNED_IN),
+    "POST /inbox/{message_id}/acknowledge": Rule(MEMBERS, {"version": "1"}, using={"message_id": "id"}),
+    "POST /inbox/{message_id}/dismiss": Rule(MEMBERS),
+    "POST /inbox/{message_id}/restore": Rule(MEMBERS),
+    "POST /inbox/{message_id}/reply": Rule(MEMBERS, {"text": "Thanks."}),
+    "POST /notice/{token}/reply": Rule(SUBSCRIBER, {"text": "Why?", "kind": "question"}, using=NOTICE_LINK),
+    "POST /invitations/{slug}/accept": Rule(MEMBERS),
+    "POST /invitations/{slug}/decline": Rule(MEMBERS),
+    "POST /s/{slug}/subscribe": Rule(SIGNED_IN, using=EXPERT),
+    "POST /s/{slug}/leave": Rule(SIGNED_IN, using=EXPERT),
+    "GET /preferences": Rule(SIGNED_IN),
+    "POST /preferences/cap": Rule(SIGNED_IN, {"cap": "2"}),
+    "POST /preferences/mute": Rule(SIGNED_IN, {"muted": "true"}),
+    "POST /preferences/snooze": Rule(SIGNED_IN, {"hours": "2"}),
+    "GET /connect": Rule(SIGNED_IN),
+    "POST /connect": Rule(SIGNED_IN, {"scopes": "read"}),
+    "GET /connect/keys/{key_id}": Rule(SUBSCRIBER),
+    "GET /connect/keys/{key_id}/status": Rule(SUBSCRIBER),
+    "POST /connect/keys/{key_id}/revoke": Rule(SUBSCRIBER),
+    "GET /api/v1/keys": Rule(SIGNED_IN),
+    "POST /api/v1/keys": Rule(SIGNED_IN, {"label": "New"}),
+    "DELETE /api/v1/keys/{key_id}": Rule(SUBSCRIBER),
+    # Workspaces.
+    "GET /workspaces/new": Rule(OPERATOR),
+    "POST /workspaces/new": Rule(OPERATOR, WORKSPACE),
+    "GET /w/{slug}": Rule(MEMBERS),
+    "GET /w/{slug}/settings": Rule(ADMIN),
+    "POST /w/{slug}/settings": Rule(ADMIN, NAME),
+    "POST /w/{slug}/domains": Rule(OPERATOR, {"domain": "example.com"}),
+    "POST /w/{slug}/domains/take": Rule(OPERATOR, {"domain": "acme.com"}),
+    "GET /w/{slug}/audit": Rule(OVERSEERS),
+    "GET /api/v1/workspaces": Rule(SIGNED_IN),
+    "POST /api/v1/workspaces": Rule(OPERATOR, WORKSPACE),
+    f"GET {API}": Rule(MEMBERS),
+    f"PATCH {API}": Rule(ADMIN, NAME),
+    f"GET {API}/domains": Rule(OVERSEERS),
+    f"POST {API}/domains": Rule(OPERATOR, {"domain": "example.com"}),
+    f"DELETE {API}/domains/{{domain}}": Rule(OPERATOR),
+    f"GET {API}/audit": Rule(OVERSEERS),
+    # Members and groups.
+    "GET /w/{slug}/members": Rule(OVERSEERS),
+    "GET /w/{slug}/members/invite": Rule(ADMIN),
+    "POST /w/{slug}/members/invite": Rule(ADMIN, {"addresses": "new@example.com", "role": "admin"}),
+    "POST /w/{slug}/members/bulk": Rule(ADMIN, {"action": "deactivate", "everyone": "5"}),
+    "GET /w/{slug}/members/{member_id}": Rule(ADMIN),
+    "POST /w/{slug}/members/{member_id}": Rule(ADMIN, NAME),
+    "POST /w/{slug}/members/{member_id}/role": Rule(ADMIN, {"role": "admin"}),
+    "POST /w/{slug}/members/{member_id}/remove": Rule(ADMIN),
+    "POST /w/{slug}/members/{member_id}/resend": Rule(ADMIN, using={"member_id": "invited"}),
+    "GET /w/{slug}/groups": Rule(OVERSEERS),
+    "POST /w/{slug}/groups": Rule(ADMIN, NAME),
+    "GET /w/{slug}/groups/{group_id}": Rule(ADMIN),
+    "POST /w/{slug}/groups/{group_id}": Rule(ADMIN, NAME),
+    "POST /w/{slug}/groups/{group_id}/delete": Rule(ADMIN),
+    f"GET {API}/members": Rule(OVERSEERS),
+    f"POST {API}/members": Rule(ADMIN, {"members": [{"email": "new@example.com"}]}),
+    f"POST {API}/members/bulk": Rule(ADMIN, {"action": "deactivate", "filter": {}}),
+    f"PATCH {API}/members/{{member_id}}": Rule(ADMIN, NAME),
+    f"DELETE {API}/members/{{member_id}}": Rule(ADMIN),
+    f"GET {API}/groups": Rule(OVERSEERS),
+    f"POST {API}/groups": Rule(ADMIN, NAME),
+    f"PATCH {API}/groups/{{group_id}}": Rule(ADMIN, NAME),
+    f"DELETE {API}/groups/{{group_id}}": Rule(ADMIN),
+    # Imports.
+    "GET /w/{slug}/imports": Rule(ADMIN),
+    "POST /w/{slug}/imports": Rule(ADMIN, {"pasted": "new@example.com"}),
+    "GET /w/{slug}/imports/{import_id}": Rule(ADMIN),
+    "GET /w/{slug}/imports/{import_id}/live": Rule(ADMIN),
+    "POST /w/{slug}/imports/{import_id}/columns": Rule(ADMIN, {"email_column": "1"}),
+    "POST /w/{slug}/imports/{import_id}/start": Rule(ADMIN),
+    "POST /w/{slug}/imports/{import_id}/retry": Rule(ADMIN),
+    "POST /w/{slug}/imports/{import_id}/discard": Rule(ADMIN),
+    f"POST {API}/imports": Rule(ADMIN, b"email\nnew@example.com\n"),
+    "GET /api/v1/imports/{import_id}": Rule(ADMIN),
+    "POST /api/v1/imports/{import_id}/retry": Rule(ADMIN, answers=409),  # It has not failed.
+    # Articles.
+    "GET /w/{slug}/articles": Rule(MEMBERS),
+    "GET /w/{slug}/articles/new": Rule(WRITERS),
+    "POST /w/{slug}/articles/new": Rule(WRITERS, ARTICLE),
+    "GET /w/{slug}/articles/upload": Rule(WRITERS),
+    "POST /w/{slug}/articles/upload": Rule(WRITERS, answers=422),  # No file is sent.
+    "GET /w/{slug}/articles/{article_id}": Rule(MEMBERS),
+    "GET /w/{slug}/articles/{article_id}/edit": Rule(WRITERS),
+    "POST /w/{slug}/articles/{article_id}/edit": Rule(WRITERS, ARTICLE),
+    "POST /w/{slug}/articles/{article_id}/delete": Rule(WRITERS),
+    f"GET {API}/articles": Rule(MEMBERS),
+    f"POST {API}/articles": Rule(WRITERS, ARTICLE),
+    f"GET {API}/articles/{{article_id}}": Rule(MEMBERS),
+    f"PUT {API}/articles/{{article_id}}": Rule(WRITERS, ARTICLE),
+    f"DELETE {API}/articles/{{article_id}}": Rule(WRITERS),
+    # Broadcasts.
+    "GET /w/{slug}/broadcasts": Rule(STAFF),
+    "GET /w/{slug}/replies": Rule(STAFF),
+    "GET /w/{slug}/compose": Rule(WRITERS),
+    "POST /w/{slug}/compose": Rule(WRITERS, BROADCAST | {"token": "once"}),
+    "POST /w/{slug}/compose/preview": Rule(WRITERS, BROADCAST),
+    "GET /broadcasts/{broadcast_id}": Rule(STAFF),
+    "GET /broadcasts/{broadcast_id}/live": Rule(STAFF),
+    "GET /broadcasts/{broadcast_id}/correct": Rule(WRITERS),
+    "POST /broadcasts/{broadcast_id}/correct": Rule(WRITERS, CORRECTION),
+    f"GET {API}/broadcasts": Rule(STAFF),
+    f"POST {API}/broadcasts": Rule(WRITERS, BROADCAST),
+    "GET /api/v1/broadcasts/{id}": Rule(STAFF),
+    "GET /api/v1/broadcasts/{id}/replies": Rule(STAFF),
+    "GET /api/v1/broadcasts/{id}/revisions": Rule(STAFF),
+    "POST /api/v1/broadcasts/{id}/corrections": Rule(WRITERS, CORRECTION | {"material": False}),
+    # Compliance and evidence.
+    "GET /w/{slug}/compliance": Rule(OVERSEERS),
+    "GET /w/{slug}/compliance/groups": Rule(OVERSEERS),
+    "GET /w/{slug}/compliance/groups/{group_id}": Rule(OVERSEERS),
+    "GET /w/{slug}/compliance/people": Rule(OVERSEERS),
+    "GET /w/{slug}/compliance/people/{member_id}": Rule(OVERSEERS),
+    "POST /w/{slug}/compliance/people/{member_id}": Rule(
+        ADMIN, {"record": "exemption", "version": "1", "reason": "On leave"}, "?notice={id}"
+    ),
+    "GET /compliance/{broadcast_id}": Rule(OVERSEERS),
+    "POST /compliance/{broadcast_id}/remind": Rule(ADMIN),
+    "GET /compliance/{id}/evidence.csv": Rule(OVERSEERS),
+    "GET /compliance/{id}/evidence.json": Rule(OVERSEERS),
+    f"GET {API}/notices": Rule(OVERSEERS),
+    f"GET {API}/members/{{member_id}}/compliance": Rule(OVERSEERS),
+    "GET /api/v1/broadcasts/{id}/compliance": Rule(OVERSEERS),
+    "GET /api/v1/broadcasts/{id}/compliance/people": Rule(OVERSEERS),
+    "GET /api/v1/broadcasts/{id}/evidence.csv": Rule(OVERSEERS),
+    "GET /api/v1/broadcasts/{id}/evidence.json": Rule(OVERSEERS),
+    "POST /api/v1/broadcasts/{id}/acknowledgments": Rule(ADMIN, OVERRIDE),
+    "POST /api/v1/broadcasts/{id}/exemptions": Rule(ADMIN, OVERRIDE),
+    "POST /api/v1/broadcasts/{id}/reminders": Rule(ADMIN, answers=409),  # No mail server is set up.
+}
