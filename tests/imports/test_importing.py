@@ -1,5 +1,4 @@
 import re
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -49,7 +48,7 @@ def test_a_rerun_adds_nobody_twice_and_mails_only_when_asked(site, admin):
     assert (first["state"], first["added"], first["processed"], first["mailed"]) == ("done", 300, 300, 0)
     again = run(site, admin, text)
     assert (again["added"], again["unchanged"], stored(site, import_parts)) == (0, 300, 0)
-    assert roster(site)["p1@example.com"]["role"] == "subscriber"
+    assert roster(site)["p0@example.com"]["role"] == "subscriber"
     assert [run(site, admin, "p1@example.com", send_invitations=True)["mailed"] for _ in range(2)] == [1, 0]
 
 
@@ -94,8 +93,10 @@ def test_an_import_fails_with_its_admins_role_and_can_be_run_again(site, admin):
     site.settle()
     assert other.get(path).json()["added"] == 1
     with site.db.read() as tx:
-        actions = [event.action for event in tx.find_all(AuditEvent, order_by=AuditEvent.id)]
-    assert actions[-3:] == ["import.failed", "import.retried", "import.finished"]
+        actions = [
+            event.action for event in tx.find_all(AuditEvent, order_by=AuditEvent.id) if "import" in event.action
+        ]
+    assert actions == ["import.started", "import.failed", "import.retried", "import.finished"]
 
 
 def test_the_dashboard_previews_remaps_and_imports(site, admin):
@@ -115,6 +116,6 @@ def test_a_preview_pages_and_expires(site, admin):
     browser = site.visitor("admin@example.com")
     path = browser.submit("/w/acme/imports", pasted="\n".join(f"p{n}@example.com" for n in range(1, 301))).url.path
     assert "p276@example.com 276" in words(browser.get(f"{path}?page=12"))
-    site.clock.advance(timedelta(hours=7))
+    site.clock.advance(hours=7)
     site.settle()
     assert (browser.get(path).status_code, stored(site, imports), stored(site, import_parts)) == (404, 0, 0)

@@ -114,6 +114,7 @@ def test_a_workbook_is_read_from_the_sheet_with_addresses():
         (lambda: b"PK\x03\x04 cut short", "unreadable_file"),
         (lambda: b"x" * (20 * 2**20 + 1), "too_large"),
         (lambda: "email\n" + f"{ANA}\n" * 200_001, "too_many_rows"),
+        (lambda: ANA + "\n" * 2**21, "too_many_rows"),
         (lambda: xlsx(Staff={"A1": ANA, "XFD1048576": "stray"}), "too_large"),
         (lambda: zipped("xl/worksheets/sheet1.xml", bytes(200 * 2**20 + 1)), "too_large"),
     ],

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from litestar import Response, get, post
 from litestar.openapi import ResponseSpec
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, QueryParameter, RawBody
 from pydantic import Field
 
 from webapp.api.common import Caller, Db, Output
@@ -113,7 +113,7 @@ def import_members(
     db: Db,
     actor: Caller,
     slug: FromPath[str],
-    body: bytes,
+    body: RawBody,
     dry_run: Annotated[bool, QueryParameter(description="Say what would happen, and store nothing.")] = False,
     send_invitations: Annotated[bool, QueryParameter(description="Mail invited people not yet told.")] = False,
     sync: Annotated[bool, QueryParameter(description="Deactivate members who are not in the list.")] = False,

@@ -8,17 +8,20 @@ from contextlib import suppress
 from itertools import islice
 
 from webapp.imports import addresses, table
-from webapp.imports.limits import SAMPLE_ROWS
+from webapp.imports.limits import SAMPLE_ROWS, too_many_rows
 from webapp.imports.table import Line
 from webapp.infra.errors import Invalid
 
 _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 100_000
+_MAX_LINES = 2**20 + 1  # A spreadsheet may save every one of its empty rows.
 
 
 def read(text: str) -> list[Line]:
     text = text.lstrip("\ufeff").rstrip("\x1a")
+    if max(text.count("\n"), text.count("\r")) > _MAX_LINES:
+        raise too_many_rows()
     if declared := _DECLARATION.match(text):
         return table.filled(_records(text[declared.end() :], declared[1]))
     start = text.lstrip()[:_SAMPLE_CHARACTERS]
@@ -67,6 +70,9 @@ def _is_list(start: str, has_heading: bool) -> bool:
     """Whether separators stand between people, and not between one person's details."""
     lines = [addresses.split(line) for line in start.splitlines()[:SAMPLE_ROWS] if "@" in line]
     shapes = [tuple("@" in piece for piece in pieces) for pieces in lines]
+    top = addresses.split(next(iter(start.splitlines()), ""))
+    if len(top) > 1 and not any(map(addresses.is_attempt, top)) and {len(top)} == set(map(len, shapes)):
+        return False  # A header, in words that we do not know.
     if all(map(all, shapes)):
         return "|" not in start
     if len(shapes) > 1 and len(set(shapes)) == 1:
