@@ -37,8 +37,13 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
     tx.run(text("SAVEPOINT batch"))
     try:
         workspace = require(tx, actor, Can.MANAGE, record.workspace_id)
-        with standing.changing(tx, workspace):
-            (_deactivate if finding is Finding.MISSING else _store)(tx, actor, workspace, record, people)
+        if finding is Finding.MISSING:
+            with standing.changing(tx, workspace):
+                _deactivate(tx, actor, workspace, record, people)
+        else:
+            # A list takes no role away, and looking for an admin in each batch could read every member.
+            tx.lock(workspace)
+            _store(tx, actor, workspace, record, people)
     except Refusal as refusal:
         tx.run(text("ROLLBACK TO SAVEPOINT batch"))
         tx.expire_all()
