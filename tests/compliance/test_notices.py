@@ -1,5 +1,6 @@
 """A notice's life: mail, reminders, latecomers, versions and overrides."""
 
+import csv
 from datetime import datetime, timedelta
 
 import pytest
@@ -193,6 +194,7 @@ def test_an_objection_reaches_the_sender_and_ends_nothing(site, admin, smtp):
     assert site.visitor(BOB).submit(f"{link}/reply", text="Not mine", kind="objection").status_code == 403
     site.visitor(ANN).submit(f"{link}/reply", text="I disagree", kind="objection")
     assert "Objection" in words(site.visitor("admin@example.com").get(f"/broadcasts/{notice}"))
+    assert ",objection," in admin.get(f"/broadcasts/{notice}/evidence.csv").text
     assert standing(site, notice)["status"] == "pending"
 
 
@@ -218,3 +220,33 @@ def test_a_due_date_that_cannot_hold_is_refused(site, fields, code):
     days = {k: (site.clock.now() + timedelta(days=v)).isoformat() for k, v in fields.items() if k.endswith("_at")}
     body = {"type": "compliance", "body": "x"} | fields | days
     assert site.operator.post("/workspaces/acme/broadcasts", json=body).json()["code"] == code
+
+
+def test_a_record_names_the_wording_that_the_person_was_given(site, admin, smtp):
+    notice = publish(site)
+    [link] = links_in(smtp.to(ANN)[0])
+    opened_at = site.clock.now().isoformat()
+    assert shown(admin) == [notice]
+    admin.ok(f"/broadcasts/{notice}/corrections", material=False, body="Unseen wording")
+    site.visitor().submit(link, version="1", seen_at=opened_at)
+    admin.tool("acknowledge_message", {"message_id": notice})
+    rows = list(csv.DictReader(admin.get(f"/broadcasts/{notice}/evidence.csv").text.splitlines()))
+    assert [(row["status"], row["correction"]) for row in rows] == [("acknowledged", "0")] * 2
+
+
+def test_a_version_replaced_before_it_was_due_makes_nobody_overdue(site, admin):
+    notice = publish(site)
+    admin.ok(f"/broadcasts/{notice}/corrections", material=True)
+    later(site, days=15)
+    for version, overdue in ((1, 0), (2, 2)):
+        people = admin.get(f"/broadcasts/{notice}/compliance/people", params={"version": version, "status": "overdue"})
+        assert people.json()["total"] == overdue
+
+
+def test_a_leaver_who_returns_is_chased_again(site, admin, smtp):
+    notice = publish(site, groups=["Finance"])
+    admin.delete(f"{MEMBERS}/{standing(site, notice)['member_id']}")
+    later(site, days=15)
+    admin.ok(MEMBERS, members=[{"email": ANN}], send_invitations=False)
+    site.settle()
+    assert subjects(smtp, ANN) == ["Please acknowledge", "Overdue"]

@@ -41,7 +41,6 @@ def test_everyone_not_reached_is_under_exactly_one_reason(start_site):
 
 
 def test_reach_over_time_and_by_client_count_each_person_once(site):
-    site.workspace()
     first, second = (site.member("acme", f"{name}@example.com") for name in "ab")
     first.headers["User-Agent"] = "claude-code/2.1"
     broadcast = site.publish("acme")

@@ -5,11 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.pages import figure
 from tests.support.site import mcp_client, run
-
-
-def figure(page, label):
-    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator(".stat-value")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -63,8 +63,7 @@ def _new_version(tx: Tx, actor: Actor, workspace: Workspace, broadcast: Broadcas
     if due is None and broadcast.seconds_allowed is not None:
         due = tx.now + timedelta(seconds=max(broadcast.seconds_allowed, 1))
     broadcast.due_at, fresh_expiry = rules.deadlines(broadcast.type, broadcast.mandatory, tx.now, due, None)
-    if broadcast.expires_at <= (broadcast.due_at or tx.now):
-        broadcast.expires_at = fresh_expiry
+    broadcast.expires_at = max(broadcast.expires_at, fresh_expiry)
     if broadcast.mandatory:
         broadcast.attestation = change.attestation or broadcast.attestation
     broadcast.version += 1

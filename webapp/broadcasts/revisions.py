@@ -1,5 +1,7 @@
 """The record of every wording that a broadcast has had."""
 
+from datetime import datetime
+
 from sqlalchemy import select
 
 from webapp.broadcasts.models import Broadcast, Revision, revisions
@@ -31,5 +33,7 @@ def history(tx: Tx, broadcast: Broadcast) -> list[Revision]:
     return tx.find_all(Revision, broadcast_id=broadcast.id, order_by=revisions.c.id)
 
 
-def latest(tx: Tx, broadcast_id: str, version: int) -> Revision:
-    return tx.find_all(Revision, broadcast_id=broadcast_id, version=version, order_by=revisions.c.id)[-1]
+def in_force(tx: Tx, broadcast_id: str, version: int, at: datetime) -> Revision:
+    """The wording that a version had at that time."""
+    wordings = tx.find_all(Revision, broadcast_id=broadcast_id, version=version, order_by=revisions.c.id)
+    return next((wording for wording in reversed(wordings) if wording.created_at <= at), wordings[0])

@@ -63,7 +63,7 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
         occasion, next_at = rules.occasion(row.created_at, row.due_at, tx.now)
         occasion = payload.get("occasion", occasion)
         upcoming += [next_at.timestamp()] if next_at else []
-        if not (occasion == rules.FIRST and row.connected):
+        if not (occasion == rules.FIRST and row.connected and row.due_at <= notice.expires_at):
             mails.append({"member_id": row.member_id, "occasion": occasion})
     if mails and tx.settings.smtp_url:
         shared = {"broadcast_id": notice.id, "version": notice.version, "queued_at": tx.now}

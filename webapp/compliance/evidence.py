@@ -24,7 +24,7 @@ VERIFY_PATH = "/compliance/verify"
 COLUMNS = (
     *("email", "name", "status", "version", "acknowledged_at", "method", "text_sha256", "due_at", "first_shown_at"),
     *("first_mailed_at", "groups", "recorded_by", "reason", "exempted_at", "asked_at", "mail_error", "correction"),
-    *("notice_id", "as_of"),
+    *("first_reached_at", "raised", "notice_id", "as_of"),
 )
 Record = dict[str, Any]
 
@@ -98,8 +98,16 @@ def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> I
 
 
 def _record(row: Any, wording: Revision, group_names: list[str]) -> Record:
-    plain = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error")
-    times = ("acknowledged_at", "due_at", "first_shown_at", "first_mailed_at", "exempted_at", "asked_at")
+    plain = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error", "raised")
+    times = (
+        "acknowledged_at",
+        "due_at",
+        "first_shown_at",
+        "first_reached_at",
+        "first_mailed_at",
+        "exempted_at",
+        "asked_at",
+    )
     return {
         **{name: row[name] for name in plain},
         **{name: _utc(row[name]) for name in times},

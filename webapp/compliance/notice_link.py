@@ -44,13 +44,13 @@ def inspect(tx: Tx, token: str, viewer: Actor | None) -> Opened:
     return Opened(notice, tx.get_one(Workspace, notice.workspace_id), member, delivery, signed_in)
 
 
-def acknowledge(tx: Tx, token: str, viewer: Actor | None, seen_version: int | None) -> Acknowledgment:
+def acknowledge(tx: Tx, token: str, viewer: Actor | None, seen: engagement.Seen | None) -> Acknowledgment:
     opened = inspect(tx, token, viewer)
-    for version in (opened.delivery.version, seen_version or opened.delivery.version):
+    for version in (opened.delivery.version, (seen or opened.delivery).version):
         engagement.require_current(opened.notice, version)
     tx.lock(opened.delivery)
     method, client = (Method.WEB, engagement.WEB) if opened.signed_in else (Method.EMAIL, EMAIL)
-    return engagement.acknowledge(tx, opened.notice, opened.delivery, method, client)
+    return engagement.acknowledge(tx, opened.notice, opened.delivery, method, client, seen.at if seen else None)
 
 
 def raise_point(tx: Tx, token: str, actor: Actor, words: ReplyText) -> None:

@@ -17,7 +17,7 @@ from webapp.audience.models import absences
 from webapp.broadcasts import lookup
 from webapp.broadcasts.models import Broadcast, Origin, broadcasts, revisions
 from webapp.compliance.models import exemptions, notice_mails
-from webapp.delivery.models import Method, acknowledgments, deliveries, replies
+from webapp.delivery.models import Method, ReplyKind, acknowledgments, deliveries, replies
 from webapp.delivery.queries import d
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid
@@ -111,17 +111,24 @@ def open_notice(
 
 
 def status(as_of: datetime) -> ColumnElement[str]:
-    """Of a row of `deliveries`. Expiry plays no part: overdue stays overdue."""
+    """Of a row of `deliveries`. Expiry plays no part: overdue stays overdue.
+
+    A version that was replaced before it was due makes nobody overdue: it could no longer be acknowledged.
+    """
     away = exists().where(
         absences.c.member_id == d.member_id,
         absences.c.left_at <= as_of,
         absences.c.returned_at.is_(None) | (absences.c.returned_at > as_of),
     )
+    later = revisions.alias().c
+    replaced_in_time = exists().where(
+        later.broadcast_id == d.broadcast_id, later.version > d.version, later.created_at < d.due_at
+    )
     return case(
         (d.acknowledged_at <= as_of, constant(Status.ACKNOWLEDGED)),
         (d.exempted_at <= as_of, constant(Status.EXEMPT)),
         (away.correlate(deliveries), constant(Status.LEFT)),
-        (d.due_at <= as_of, constant(Status.OVERDUE)),
+        ((d.due_at <= as_of) & ~replaced_in_time.correlate(deliveries), constant(Status.OVERDUE)),
         else_=constant(Status.PENDING),
     )
 
@@ -141,6 +148,8 @@ def entries(as_of: datetime) -> Query:
             status(as_of).label("status"),
             d.created_at.label("asked_at"),
             case((d.first_shown_at <= as_of, d.first_shown_at)).label("first_shown_at"),
+            case((d.reached_at <= as_of, d.reached_at)).label("first_reached_at"),
+            _raised(as_of).label("raised"),
             select(func.min(mails.sent_at))
             .where(mailed, mails.sent_at <= as_of)
             .scalar_subquery()
@@ -185,8 +194,7 @@ def showing(what: Show, as_of: datetime) -> ColumnElement[bool]:
         case Show.MAIL_FAILED:
             return _mail_error(as_of).is_not(None) & is_outstanding(as_of)
         case Show.RAISED:
-            theirs = (replies.c.broadcast_id == d.broadcast_id, replies.c.member_id == d.member_id)
-            return exists().where(*theirs, replies.c.created_at <= as_of).correlate(deliveries)
+            return _raised(as_of).is_not(None)
         case _:
             return status(as_of) == constant(Status(what))
 
@@ -215,3 +223,14 @@ def _mail_error(as_of: datetime) -> ColumnElement[str | None]:
     return (
         select(mails.error).where(*settled).order_by(mails.id.desc()).limit(1).correlate(deliveries).scalar_subquery()
     )
+
+
+def _raised(as_of: datetime) -> ColumnElement[ReplyKind | None]:
+    """The weightiest thing that the person wrote about the notice, in any version."""
+    theirs = (
+        replies.c.broadcast_id == d.broadcast_id,
+        replies.c.member_id == d.member_id,
+        replies.c.created_at <= as_of,
+    )
+    weight = ((replies.c.kind == kind).desc() for kind in (ReplyKind.OBJECTION, ReplyKind.QUESTION))
+    return select(replies.c.kind).where(*theirs).order_by(*weight).limit(1).correlate(deliveries).scalar_subquery()

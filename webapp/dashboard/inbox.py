@@ -1,6 +1,7 @@
 """A person's messages on the web, and the tracked links in them."""
 
 from contextlib import suppress
+from datetime import UTC
 from functools import partial
 
 from webapp.audience import invitations
@@ -8,6 +9,7 @@ from webapp.delivery import engagement, inbox, wording
 from webapp.delivery.engagement import WEB
 from webapp.delivery.inbox import ReplyText, Shelf
 from webapp.delivery.models import Method, ReplyKind
+from webapp.infra.clock import from_wall_time
 from webapp.infra.errors import Unavailable
 from webapp.infra.paging import paginate
 from webapp.web.routing import action, came_from, page
@@ -29,7 +31,7 @@ def inbox_page(visit: Visit, **_message: str) -> Reply:
 
 @action("/inbox/{message_id:str}/acknowledge")
 def acknowledge(visit: Visit, message_id: str) -> Reply:
-    inbox.acknowledge(visit.tx, visit.actor, message_id, Method.WEB, WEB, seen_version=visit.number("version"))
+    inbox.acknowledge(visit.tx, visit.actor, message_id, Method.WEB, WEB, seen_on_page(visit))
     return visit.redirect(came_from(visit), "Acknowledged. You will find it under Earlier.")
 
 
@@ -63,3 +65,10 @@ def follow_link(visit: Visit, token: str) -> Reply:
 
 def typed_reply(visit: Visit) -> ReplyText:
     return ReplyText.parse({"text": visit.field("text"), "kind": visit.field("kind") or ReplyKind.REPLY})
+
+
+def seen_on_page(visit: Visit) -> engagement.Seen | None:
+    if not visit.field("version"):
+        return None
+    at = from_wall_time(visit.field("seen_at"), UTC, field="seen_at") if visit.field("seen_at") else None
+    return engagement.Seen(visit.number("version"), at)

@@ -2,7 +2,7 @@
 
 from webapp.accounts.access import Actor
 from webapp.compliance import notice_link
-from webapp.dashboard.inbox import typed_reply
+from webapp.dashboard.inbox import seen_on_page, typed_reply
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -19,8 +19,7 @@ def notice_page(visit: Visit, token: str) -> Reply:
 
 @action("/notice/{token:str}", public=True, form_page=notice_page)
 def acknowledge(visit: Visit, token: str) -> Reply:
-    seen = visit.number("version") if visit.field("version") else None
-    notice_link.acknowledge(visit.tx, token, _viewer(visit), seen)
+    notice_link.acknowledge(visit.tx, token, _viewer(visit), seen_on_page(visit))
     return visit.redirect(f"/notice/{token}")
 
 

@@ -1,5 +1,7 @@
 """Recording what a person did with a delivery, however they came to it. Callers have checked who is asking."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from webapp.broadcasts import revisions
@@ -15,6 +17,14 @@ WEB = "Web"
 REPLIES_PER_DAY = 30
 
 
+@dataclass(frozen=True)
+class Seen:
+    """What a page showed the person, and when."""
+
+    version: int
+    at: datetime | None
+
+
 def locked(tx: Tx, broadcast_id: str, version: int, member_id: int) -> Delivery:
     delivery = tx.get(Delivery, (broadcast_id, version, member_id), with_for_update={"key_share": True})
     if delivery is None:
@@ -23,7 +33,7 @@ def locked(tx: Tx, broadcast_id: str, version: int, member_id: int) -> Delivery:
 
 
 def note(tx: Tx, delivery: Delivery, client: str) -> None:
-    """Whoever lists or acts on a message has been reached by it."""
+    """Whoever lists or acts on a message has been reached by it, if only through an admin."""
     if delivery.reached_at is None:
         delivery.reached_at, delivery.client = tx.now, client
     tallies.recount_soon(tx, [delivery.broadcast_id])
@@ -64,9 +74,18 @@ def require_current(broadcast: Broadcast, seen_version: int) -> None:
 
 
 def acknowledge(
-    tx: Tx, broadcast: Broadcast, delivery: Delivery, method: Method, client: str, **evidence: Any
+    tx: Tx,
+    broadcast: Broadcast,
+    delivery: Delivery,
+    method: Method,
+    client: str,
+    seen_at: datetime | None = None,
+    **evidence: Any,
 ) -> Acknowledgment:
-    """The first acknowledgment of a version stands; a repeat returns it."""
+    """The first acknowledgment of a version stands; a repeat returns it.
+
+    `seen_at` is when the person was given the text, so that the record names that wording and no later correction.
+    """
     which: dict[str, Any] = {"broadcast_id": broadcast.id, "version": delivery.version, "member_id": delivery.member_id}
     if earlier := tx.find(Acknowledgment, **which):
         return earlier
@@ -77,5 +96,5 @@ def acknowledge(
         )
     delivery.acknowledged_at = tx.now
     note(tx, delivery, client)
-    wording_seen = revisions.latest(tx, broadcast.id, delivery.version)
+    wording_seen = revisions.in_force(tx, broadcast.id, delivery.version, seen_at or tx.now)
     return tx.insert(Acknowledgment(**which, revision_id=wording_seen.id, method=method, at=tx.now, **evidence))

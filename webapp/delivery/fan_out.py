@@ -35,9 +35,9 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
     return None
 
 
-def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool], due_at: datetime | None) -> int:
-    """For those members in the audience who have none yet. Says how many that was."""
+def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool], due_at: datetime | None) -> None:
+    """For those members in the audience who have none yet."""
     same = {"broadcast_id": broadcast.id, "version": broadcast.version, "created_at": tx.now, "due_at": due_at}
     rows = select(members.c.id, *(literal(value, deliveries.c[name].type) for name, value in same.items()))
     insert = tx.upsert(deliveries).from_select(["member_id", *same], rows.where(*in_audience(broadcast), among))
-    return tx.run(insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount
+    tx.run(insert.on_conflict_do_nothing())

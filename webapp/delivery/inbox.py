@@ -82,11 +82,12 @@ def reply(tx: Tx, actor: Actor, message_id: str, words: ReplyText, client: str) 
 
 
 def acknowledge(
-    tx: Tx, actor: Actor, message_id: str, method: Method, client: str, seen_version: int | None = None
+    tx: Tx, actor: Actor, message_id: str, method: Method, client: str, seen: engagement.Seen | None = None
 ) -> Acknowledgment:
-    """`seen_version` is the version on the person's page. An assistant gives none."""
+    """An assistant says nothing of what was `seen`, so that is taken from the delivery."""
     broadcast, delivery = find(tx, actor, message_id)
-    if seen_version is None:
-        seen_version = broadcast.version if delivery.reached_at else 1
-    engagement.require_current(broadcast, seen_version)
-    return engagement.acknowledge(tx, broadcast, delivery, method, client, key_hash=actor.key_hash)
+    seen = seen or engagement.Seen(
+        broadcast.version if delivery.reached_at else 1, delivery.last_shown_at or delivery.reached_at
+    )
+    engagement.require_current(broadcast, seen.version)
+    return engagement.acknowledge(tx, broadcast, delivery, method, client, seen.at, key_hash=actor.key_hash)

@@ -79,6 +79,9 @@ def _run(tx: Tx, actor: Actor, record: Import, action: str) -> None:
     running = tx.find_all(Import, workspace_id=record.workspace_id, state=State.RUNNING)
     if any(record.sync or other.sync for other in running):
         raise Conflict("import_running", "A sync cannot run beside another import. Wait for that one to finish.")
+    done_since = (imports.c.finished_at > record.created_at, imports.c.id != record.id)
+    if record.sync and tx.find(Import, *done_since, workspace_id=record.workspace_id):
+        raise Conflict("import_outdated", "Another import ran after this list was compared. Upload the file again.")
     record.state, record.error, record.finished_at = State.RUNNING, None, None
     record.actor_email, record.key_id, record.as_operator = actor.email, actor.key_id, actor.is_operator
     enqueue(tx, applying.APPLY, {"import_id": record.id})
