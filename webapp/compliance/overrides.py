@@ -1,6 +1,6 @@
 """What an admin can put on record for someone else, always with a reason."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can
@@ -22,7 +22,7 @@ class Override(Input):
 
 def acknowledge_for(tx: Tx, actor: Actor, broadcast_id: str, override: Override) -> Acknowledgment:
     notice, delivery = _unacknowledged(tx, actor, broadcast_id, override, "notice.acknowledged_on_behalf")
-    why = {"recorded_by": actor.email, "reason": override.reason, "key_hash": actor.key_hash}
+    why: dict[str, Any] = {"recorded_by": actor.email, "reason": override.reason, "key_hash": actor.key_hash}
     return engagement.acknowledge(tx, notice.broadcast, delivery, Method.ON_BEHALF, "Through an admin", **why)
 
 
