@@ -1,0 +1,55 @@
+"""One attempt to send a notification, and what a caller is told about it."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tidings.channels import Channel, Notification
+from tidings.errors import SendError
+
+
+@dataclass(frozen=True)
+class SendResult:
+    """`queued` means that it has not gone out yet and will be tried again."""
+
+    message_id: str
+    status: Literal["sent", "queued", "suppressed"]
+    sender: str
+    to: str
+    data: Mapping[str, Any] = field(default_factory=dict)
+    render_ms: float = 0
+    send_ms: float = 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "messageId": self.message_id,
+            "status": self.status,
+            "data": dict(self.data),
+            "timing": {"renderMs": self.render_ms, "sendMs": self.send_ms},
+            "envelope": {"from": self.sender, "to": [self.to] if self.to else []},
+        }
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._started = time.perf_counter()
+
+    @property
+    def ms(self) -> float:
+        return round((time.perf_counter() - self._started) * 1000, 2)
+
+
+def attempt(notification: Notification, channels: Sequence[Channel]) -> tuple[Channel, dict[str, Any]]:
+    """Tries the channel, then its fallback. Gives the one that took it, with its answer.
+
+    The SendError is retryable if any of them may succeed later.
+    """
+    failures: list[SendError] = []
+    for channel in channels:
+        try:
+            return channel, channel.send(notification) | ({"fallback": True} if failures else {})
+        except SendError as failure:
+            failures.append(failure)
+    reasons = " Then the fallback failed: ".join(str(failure) for failure in failures)
+    raise SendError(reasons, retryable=any(failure.retryable for failure in failures))

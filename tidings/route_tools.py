@@ -1,0 +1,105 @@
+"""A route as two MCP tools: what is advertised, how a call is read, and the JSON that comes back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mcp.types import CallToolResult, Tool, ToolAnnotations
+from pydantic_core import to_json
+
+from tidings.attempt import SendResult
+from tidings.errors import NotificationError
+from tidings.results import text_result
+from tidings.routes import Route, tool_name
+from tidings.templates import Rendered
+from tidings.text import one_line
+
+IDEMPOTENCY_KEY = "idempotencyKey"
+MAX_IDEMPOTENCY_KEY = 255
+
+
+@dataclass(frozen=True)
+class SendCall:
+    to: str
+    fields: object
+    idempotency_key: str | None
+
+
+def tools_for(route: Route, *, dotted: bool = False) -> list[Tool]:
+    fields = {"type": "object", **(route.advertised_schema or route.schema.advertised)}
+    about = f" {route.description}" if route.description else ""
+    send_schema = {
+        "type": "object",
+        "properties": {
+            "to": {"type": "string", "description": "The recipient." if route.needs_recipient else "A label."},
+            "input": fields,
+            IDEMPOTENCY_KEY: {"type": "string", "description": "A repeat with the same key sends nothing more."},
+        },
+        # `input` is not required, so that a client which checks arguments also lets the flat form through.
+        "required": ["to"] if route.needs_recipient else [],
+    }
+    return [
+        Tool(
+            name=tool_name(route.name, "send", dotted=dotted),
+            description=f"Send the notification {route.name}, with its fields in `input`.{about}",
+            input_schema=send_schema,
+            annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True),
+        ),
+        Tool(
+            name=tool_name(route.name, "render", dotted=dotted),
+            description=f"Preview the notification {route.name}. Sends nothing.{about}",
+            input_schema=fields,
+            annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
+        ),
+    ]
+
+
+def parse_send(route: Route, arguments: Mapping[str, Any]) -> SendCall:
+    """Takes `{to, input: {…}}` and `{to, …fields}`."""
+    to, key = arguments.get("to"), arguments.get(IDEMPOTENCY_KEY)
+    if to is None and route.needs_recipient:
+        raise NotificationError("invalid_input", "This is required.", field="to")
+    if not isinstance(to, str | None):
+        raise NotificationError("invalid_input", "Give one recipient, as a string.", field="to")
+    if key is not None and not (isinstance(key, str) and len(key) <= MAX_IDEMPOTENCY_KEY):
+        problem = f"Give a string of up to {MAX_IDEMPOTENCY_KEY} characters."
+        raise NotificationError("invalid_input", problem, field=IDEMPOTENCY_KEY)
+    return SendCall(to or "", parse_fields(route, arguments), key or None)
+
+
+def parse_fields(route: Route, arguments: Mapping[str, Any]) -> object:
+    """The route's own fields, nested under `input` or beside the envelope's."""
+    own = route.schema.advertised.get("properties", {})
+    rest = {name: value for name, value in arguments.items() if name not in ("to", IDEMPOTENCY_KEY)}
+    if "input" in rest and ("input" not in own or (len(rest) == 1 and isinstance(rest["input"], Mapping))):
+        if stray := sorted(rest.keys() - {"input"}):
+            problem = f"Put every field inside `input`, or none. Outside it: {one_line(', '.join(stray))[:200]}."
+            raise NotificationError("invalid_input", problem)
+        return rest["input"]
+    return {name: value for name, value in arguments.items() if name in rest or name in own}
+
+
+def sent(result: SendResult) -> CallToolResult:
+    return _json(result.as_json())
+
+
+def rendered(content: Rendered) -> CallToolResult:
+    return _json(asdict(content))
+
+
+def failed(error: NotificationError) -> CallToolResult:
+    body: dict[str, Any] = {"error": f"{error.field}: {error.message}" if error.field else error.message}
+    body["code"] = error.code
+    if error.retry_after is not None:
+        body["retryAfterMs"] = max(1, math.ceil(error.retry_after * 1000))
+    return _json(body, is_error=True)
+
+
+def unknown_tool(name: str) -> NotificationError:
+    """Also the answer for a hidden route, which must look like no route at all."""
+    return NotificationError("unknown_tool", f"There is no tool named “{one_line(name)[:80]}”.")
+
+
+def _json(value: object, *, is_error: bool = False) -> CallToolResult:
+    return text_result(to_json(value).decode(), is_error=is_error)
