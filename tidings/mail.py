@@ -1,9 +1,11 @@
 """Sends e-mail by SMTP."""
 
+import io
 import smtplib
+import socket
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email import policy
 from email.message import EmailMessage
@@ -12,6 +14,7 @@ from functools import lru_cache
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 from tidings.errors import SendError
+from tidings.outbound import OutboundGuard
 from tidings.text import one_line
 
 TIMEOUT_SECONDS = 10
@@ -42,14 +45,15 @@ class Mail:
         return message
 
 
-def send_mail(url: str, mail: Mail) -> None:
+def send_mail(url: str, mail: Mail, *, guard: OutboundGuard | None = None) -> None:
     """Send through `smtp://user:password@host:port` or `smtps://…`; `?cafile=PATH` trusts a private authority.
 
     `smtp://` upgrades with STARTTLS when the server offers it. A password is never sent unencrypted.
+    With a `guard`, its addresses, limits and authorities apply, and `cafile` is not read.
     """
     server = urlsplit(url)
     try:
-        with _connection(server) as smtp:
+        with _connection(server, guard) as smtp:
             if server.username:
                 if not isinstance(smtp.sock, ssl.SSLSocket):
                     raise SendError("The mail server offers no TLS, so the password was not sent.", retryable=False)
@@ -63,7 +67,8 @@ def send_mail(url: str, mail: Mail) -> None:
         raise SendError(f"The mail server cannot take this mail: {error}", retryable=False) from error
     except ssl.SSLCertVerificationError as error:
         problem = f"The certificate of the mail server {server.hostname} is not trusted: {error.verify_message}"
-        raise SendError(f"{problem}. For a private authority, add ?cafile=PATH.", retryable=True) from error
+        advice = "" if guard else " For a private authority, add ?cafile=PATH."
+        raise SendError(f"{problem}.{advice}", retryable=True) from error
     except OSError as error:
         raise SendError(f"The mail server {server.hostname} cannot be reached: {error}", retryable=True) from error
     except ValueError as error:
@@ -72,18 +77,54 @@ def send_mail(url: str, mail: Mail) -> None:
         raise SendError(f"{problem}, and percent-encoded.", retryable=False) from error
 
 
+class _GuardedSMTP(smtplib.SMTP):
+    """Speaks over a socket that the guard opened, and reads no more than the guard allows."""
+
+    def __init__(self, host: str, port: int, sock: socket.socket, max_bytes: int) -> None:
+        self._opened, self._max_bytes = sock, max_bytes
+        super().__init__(host, port)
+
+    def _get_socket(self, *_: object) -> socket.socket:
+        return self._opened
+
+    def getreply(self) -> tuple[int, bytes]:
+        if self.file is None and self.sock:
+            self.file = _CappedLines(self.sock, self._max_bytes)
+        return super().getreply()
+
+
+class _CappedLines(io.BufferedReader):
+    def __init__(self, sock: socket.socket, max_bytes: int) -> None:
+        super().__init__(sock.makefile("rb", buffering=0))
+        self._left = max_bytes
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        line = super().readline(size)
+        self._left -= len(line)
+        if self._left < 0:
+            raise OSError("its answer is too long")
+        return line
+
+
 @contextmanager
-def _connection(server: SplitResult) -> Iterator[smtplib.SMTP]:
-    host, port = server.hostname or "", server.port
-    smtp = (
-        smtplib.SMTP_SSL(host, port or 465, timeout=TIMEOUT_SECONDS, context=_tls(server))
-        if server.scheme == "smtps"
-        else smtplib.SMTP(host, port or 587, timeout=TIMEOUT_SECONDS)
-    )
-    with closing(smtp):
+def _connection(server: SplitResult, guard: OutboundGuard | None) -> Iterator[smtplib.SMTP]:
+    secure = server.scheme == "smtps"
+    host, port = server.hostname or "", server.port or (465 if secure else 587)
+    with ExitStack() as stack:
+        smtp: smtplib.SMTP
+        if guard:
+            sock = stack.enter_context(guard.connect(host, port))
+            if secure:
+                sock = stack.enter_context(guard.tls.wrap_socket(sock, server_hostname=host))
+            smtp = _GuardedSMTP(host, port, sock, guard.max_bytes)
+        elif secure:
+            smtp = smtplib.SMTP_SSL(host, port, timeout=TIMEOUT_SECONDS, context=_tls(server))
+        else:
+            smtp = smtplib.SMTP(host, port, timeout=TIMEOUT_SECONDS)
+        stack.enter_context(closing(smtp))
         smtp.ehlo_or_helo_if_needed()
-        if server.scheme != "smtps" and smtp.has_extn("starttls"):
-            smtp.starttls(context=_tls(server))
+        if not secure and smtp.has_extn("starttls"):
+            smtp.starttls(context=guard.tls if guard else _tls(server))
         yield smtp
         # The mail is accepted by now. A failed goodbye must not have it sent again.
         with suppress(OSError):

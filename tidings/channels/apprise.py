@@ -1,0 +1,91 @@
+"""Notifications to Slack, Discord, Telegram, SMS, push and the rest, through Apprise."""
+
+import re
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
+
+from tidings.channels.base import Notification, invalid_recipient, invalid_transport, label
+from tidings.errors import NotificationError, SendError
+from tidings.outbound import MAX_URL_LENGTH
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+PLACEHOLDER = "{to}"
+SOCKET_SECONDS = 4.0
+DEADLINE_SECONDS = 10.0
+_URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9]*)://(?P<authority>[^/?\s]*)(?P<path>[^?\s]*)(\?(?P<query>\S*))?")
+# Apprise decodes a URL before it splits the targets, so encoding alone would not keep a recipient to one.
+_ONE_TARGET = re.compile(r"[+#@!]?[\w-][\w.+=-]*(@[\w.-]+)?")
+# Services differ in what they take for a target: a number, a channel, an address or a name.
+_SAMPLE_TARGETS = ("15555550123", "#sample", "sample@example.com", "sample")
+# Options with which a service reads a file, or fetches an address, of the URL's choosing.
+_FILE_OPTION = re.compile(r"template|attach.*|.*file|.*path|pgp.*|.*cert|config")
+
+
+class AppriseChannel:
+    """Sends to one Apprise URL, in whose path or options `{to}` stands for the recipient.
+
+    Apprise opens its own connections, outside the outbound guard: check `scheme` before using a user's URL.
+    """
+
+    def __init__(self, url: str) -> None:
+        parts = _URL.fullmatch(url) if len(url) <= MAX_URL_LENGTH else None
+        if not parts or re.search(r",[A-Za-z0-9]+://", url):
+            raise invalid_transport("url", "Give one Apprise URL, such as slack://TokenA/TokenB/TokenC/#channel.")
+        options = [option.partition("=") for option in re.split("[&;]", parts["query"] or "")]
+        names = [unquote(name).strip().lower() for name, _, _ in options]
+        if PLACEHOLDER in parts["authority"] or any(PLACEHOLDER in name for name in names):
+            raise invalid_transport("url", "{to} can stand in the path or in an option's value, not in the host.")
+        if any(_FILE_OPTION.fullmatch(name) for name in names):
+            raise invalid_transport("url", "Options that read a file or attach one are not available.")
+        self._url = url
+        self.scheme = parts["scheme"].lower()
+        self.sender = f"{self.scheme}://"  # For many services even the host is a token.
+        self.needs_recipient = PLACEHOLDER in url
+        if all(self._service(sample) is None for sample in _SAMPLE_TARGETS):
+            raise invalid_transport("url", f"Apprise does not know {self.sender}, or the URL lacks a part it needs.")
+
+    def recipient(self, to: str) -> str:
+        to = label(to)
+        if self.needs_recipient and not _ONE_TARGET.fullmatch(to):
+            raise invalid_recipient("The recipient must be one name, channel, number or address, without spaces.")
+        return to
+
+    def send(self, notification: Notification) -> dict[str, Any]:
+        from apprise import Apprise, NotifyFormat
+        from apprise.logger import quiet_logs
+
+        try:
+            service = self._service(self.recipient(notification.to))
+        except NotificationError as error:
+            raise SendError(error.message, retryable=False) from None
+        if service is None:
+            raise SendError(f"{self.sender} does not take this recipient.", retryable=False)
+        content, name = notification.content, str(service.service_name)
+        with quiet_logs():
+            sent = Apprise(service).notify(
+                content.text, content.subject or "", body_format=NotifyFormat.TEXT, timeout=DEADLINE_SECONDS
+            )
+        if not sent:
+            # Apprise's own account of a failure can quote the URL.
+            raise SendError(f"{name} refused the notification, or could not be reached.", retryable=True)
+        return {"service": name}
+
+    def _service(self, to: str) -> "NotifyBase | None":
+        try:
+            from apprise import Apprise, AppriseAsset
+            from apprise.logger import quiet_logs
+        except ImportError:
+            raise invalid_transport("url", "Apprise is not installed. Install tidings[apprise].") from None
+        with quiet_logs():
+            try:
+                service = Apprise.instantiate(self._url.replace(PLACEHOLDER, quote(to, safe="")), AppriseAsset())
+            except Exception:  # Each service parses its own URLs, and fails in its own way.
+                return None
+        if service is not None:
+            service.socket_connect_timeout = service.socket_read_timeout = SOCKET_SECONDS
+            service.redirects = service.interpret_emojis = False
+            # Retries are the caller's, and an "optional" service would report a failure as sent.
+            service.retry, service.optional = 0, False
+        return service

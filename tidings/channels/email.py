@@ -1,0 +1,83 @@
+"""Notifications by e-mail."""
+
+from email.headerregistry import Address
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from email_validator import EmailNotValidError, ValidatedEmail, validate_email
+
+from tidings.channels.base import Notification, invalid_recipient, invalid_transport
+from tidings.errors import NotificationError, SendError
+from tidings.mail import Mail, send_mail
+from tidings.outbound import OutboundGuard
+
+MAX_ADDRESS = 320
+
+
+class EmailChannel:
+    """Mails one recipient through `smtp://user:password@host:port` or `smtps://…`.
+
+    Give a `guard` when the URL comes from a user.
+    """
+
+    needs_recipient = True
+
+    def __init__(self, smtp_url: str, sender: str, *, guard: OutboundGuard | None = None) -> None:
+        _check_server(smtp_url, guard)
+        try:
+            address = _parsed(sender, named=True)
+        except EmailNotValidError as error:
+            raise invalid_transport("sender", f"The sender is not an e-mail address. {error}") from None
+        local, _, self._domain = (address.ascii_email or address.normalized).rpartition("@")
+        self.sender = str(Address(address.display_name or "", local, self._domain))
+        self._url, self._guard = smtp_url, guard
+
+    def recipient(self, to: str) -> str:
+        return self._recipient(to).normalized
+
+    def send(self, notification: Notification) -> dict[str, Any]:
+        try:
+            to = self._recipient(notification.to)
+        except NotificationError as error:
+            raise SendError(error.message, retryable=False) from None
+        content = notification.content
+        message_id = f"<{quote(notification.message_id, safe='')}@{self._domain}>"
+        subject = content.subject or notification.route
+        address = to.ascii_email or to.normalized
+        mail = Mail(self.sender, address, subject, content.text, content.html, {"Message-ID": message_id})
+        send_mail(self._url, mail, guard=self._guard)
+        return {"accepted": [to.normalized], "smtpMessageId": message_id}
+
+    def _recipient(self, to: str) -> ValidatedEmail:
+        try:
+            return _parsed(to)
+        except EmailNotValidError as error:
+            raise invalid_recipient(f"The recipient must be one e-mail address. {error}") from None
+
+
+def _parsed(text: str, *, named: bool = False) -> ValidatedEmail:
+    if len(text) > MAX_ADDRESS:
+        raise EmailNotValidError("It is too long.")
+    address = validate_email(text.strip(), check_deliverability=False, test_environment=True, allow_display_name=named)
+    # Mail programs decode "=?…?=", and some relays pass "user%host@" or "host!user@" on to that other host.
+    if "=?" in text or {"%", "!"} & set(address.local_part):
+        raise EmailNotValidError('It cannot hold "%", "!" or "=?".')
+    return address
+
+
+def _check_server(url: str, guard: OutboundGuard | None) -> None:
+    try:
+        server = urlsplit(url)
+        usable = server.scheme in ("smtp", "smtps") and server.port != 0 and url.isprintable() and " " not in url
+    except ValueError:
+        usable = False
+    if not usable or not server.hostname or server.path.strip("/") or server.fragment:
+        problem = "Give the mail server as smtp://user:password@host:port or smtps://…, the password percent-encoded."
+        raise invalid_transport("url", problem)
+    if guard:
+        if server.query:
+            raise invalid_transport("url", "This mail server's address cannot have options, such as cafile.")
+        try:
+            guard.check_host(server.hostname)
+        except NotificationError as error:
+            raise invalid_transport("url", error.message) from None
