@@ -1,0 +1,47 @@
+"""The routes and sends that someone may look through."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import func
+
+from tidings.text import one_line
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.catalog import history, policy, routes
+from webapp.catalog.models import SendState, StoredRoute, sends
+from webapp.infra.db import Tx
+from webapp.infra.errors import Forbidden, NotFound
+from webapp.infra.paging import PAGE_SIZE, Page, paginate
+
+
+@dataclass(frozen=True)
+class SendFilter:
+    route: str = ""
+    state: SendState | None = None
+    recipient: str = ""  # Any part of one.
+
+
+def listing(tx: Tx, actor: Actor, slug: str) -> list[StoredRoute]:
+    """Whoever can edit routes sees the hidden ones too."""
+    with suppress(Forbidden):
+        return routes.of_workspace(tx, workspace_for(tx, actor, Can.MANAGE, slug).id)
+    workspace = workspace_for(tx, actor, Can.NOTIFY, slug)
+    visible = policy.visibility(tx, actor, workspace.id)
+    return [route for route in routes.of_workspace(tx, workspace.id) if visible(route.name)]
+
+
+def one(tx: Tx, actor: Actor, slug: str, name: str) -> StoredRoute:
+    for route in listing(tx, actor, slug):
+        if name in (route.name, route.flat_name):
+            return route
+    raise NotFound("route")
+
+
+def sends_page(tx: Tx, actor: Actor, slug: str, only: SendFilter, number: int, size: int = PAGE_SIZE) -> Page[Any]:
+    query = history.sent(tx, actor, workspace_for(tx, actor, Can.NOTIFY, slug).id, only.route or None)
+    if only.state:
+        query = query.where(sends.c.state == only.state)
+    if only.recipient:
+        query = query.where(func.lower(sends.c.recipient).contains(one_line(only.recipient).lower(), autoescape=True))
+    return paginate(tx, query, number, size)
