@@ -1,10 +1,9 @@
 """Wires pages, REST, MCP and the job runner into one ASGI application."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 from typing import Any
 
@@ -23,16 +22,13 @@ from webapp import api, dashboard, worker
 from webapp.accounts.key_usage import KeyUsage
 from webapp.api.common import Db, provide_actor, provide_db, require_key
 from webapp.infra.db import Database
-from webapp.infra.errors import Unavailable
 from webapp.infra.paths import STATIC
 from webapp.mcp_server.endpoint import mcp_route
 from webapp.web import failures
 from webapp.web.routing import MAX_FORM_BYTES, handlers_in
 from webapp.web.security import secured
 
-log = logging.getLogger(__name__)
 REQUEST_THREADS = 24
-USAGE_FLUSH_SECONDS = 1
 
 
 @get("/healthz", sync_to_thread=True, include_in_schema=False, opt={"public": True})
@@ -70,16 +66,9 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
     @asynccontextmanager
     async def background(_app: Litestar) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REQUEST_THREADS, "request"))
-        flusher = asyncio.create_task(_keep_flushing(usage, db))
-        runner = worker.runner(db)
-        if run_jobs:
-            runner.start()
-        try:
-            yield
-        finally:
-            flusher.cancel()
-            await asyncio.to_thread(runner.stop)
-            await _flush(usage, db)
+        with worker.running(db) if run_jobs else nullcontext():
+            async with usage.recorded_in(db):
+                yield
 
     return Litestar(
         [pages, rest, static, health, specification, mcp_route(db, usage)],
@@ -100,16 +89,3 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
         ),
         logging_config=None,
     )
-
-
-async def _keep_flushing(usage: KeyUsage, db: Database) -> None:
-    while True:
-        await asyncio.sleep(USAGE_FLUSH_SECONDS)
-        await _flush(usage, db)
-
-
-async def _flush(usage: KeyUsage, db: Database) -> None:
-    try:
-        await asyncio.to_thread(usage.flush, db)
-    except Unavailable:
-        log.warning("Some keys' last use could not be recorded.")

@@ -1,6 +1,7 @@
 """The `tidings` command."""
 
 import argparse
+import asyncio
 import gc
 import logging
 import os
@@ -26,6 +27,7 @@ from webapp.infra.inputs import email_address
 from webapp.infra.installation import open_database
 from webapp.infra.models import InstallationValue, installation_values
 from webapp.infra.settings import LOOPBACK_HOSTS, Settings
+from webapp.mcp_server.stdio import serve_stdio
 
 log = logging.getLogger(__name__)
 Options = argparse.Namespace
@@ -69,11 +71,21 @@ def work(_options: Options) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    runner = worker.runner(_open())
-    runner.start()
-    print("The worker is running.", flush=True)
-    stop.wait()
-    runner.stop()
+    with worker.running(_open()):
+        print("The worker is running.", flush=True)
+        stop.wait()
+
+
+def stdio(_options: Options) -> None:
+    """Serve MCP on standard input and output, as the owner of $TIDINGS_KEY."""
+    secret = os.environ.get("TIDINGS_KEY", "").strip()
+    if not secret:
+        raise SetupError("Set TIDINGS_KEY to a key from the Connect page.")
+    db = _open()
+    with db.read() as tx:
+        keys.authenticate(tx, secret)
+    with worker.running(db):
+        asyncio.run(serve_stdio(db, secret))
 
 
 def operator_key(options: Options) -> None:
@@ -166,6 +178,7 @@ def parser() -> argparse.ArgumentParser:
     command("demo", demo).add_argument("--port", type=int, default=_default_port())
     command("migrate", migrate)
     command("worker", work)
+    command("stdio", stdio)
     command("operator-key", operator_key).add_argument("email", type=_email)
     command("login", login).add_argument("email", type=_email)
     command("public-key", public_key)

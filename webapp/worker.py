@@ -1,10 +1,13 @@
 """Every kind of job, by name. A lower package reaches a higher one by enqueueing one of these."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from webapp.accounts import sign_in
 from webapp.audience import invitations, standing
 from webapp.broadcasts import publishing
+from webapp.catalog import attempts
 from webapp.compliance import chasing, latecomers, notice_mail, summary
 from webapp.delivery import fan_out, tallies
 from webapp.imports import applying, parts
@@ -37,6 +40,7 @@ KINDS: dict[str, Kind] = {
     publishing.FAN_OUT: Batches(fan_out.step),
     tallies.RECOUNT: Task(_recount),
     standing.AUDIENCE_CHANGED: Batches(latecomers.catch_up),
+    attempts.RETRY: Task(attempts.retry, on_give_up=attempts.gave_up),
     fan_out.CHASE: Batches(chasing.step),
     chasing.SEND: Task(notice_mail.send, on_give_up=notice_mail.gave_up),
     sign_in.SEND_LINK: Task(sign_in.send_link),
@@ -46,7 +50,14 @@ KINDS: dict[str, Kind] = {
 }
 
 
-def runner(db: Database) -> Runner:
+@contextmanager
+def running(db: Database) -> Iterator[None]:
+    """Runs jobs in the background. Leaving waits for those under way."""
     with db.write() as tx:
         _schedule_tidy(tx)
-    return Runner(db, KINDS)
+    runner = Runner(db, KINDS)
+    runner.start()
+    try:
+        yield
+    finally:
+        runner.stop()

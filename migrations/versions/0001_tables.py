@@ -134,6 +134,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_browser_session_person_id", "browser_session", ["person_id"])
     op.create_table(
+        "catalog_policy",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("expose", sa.JSON(), nullable=False),
+        sa.Column("deny", sa.JSON(), nullable=False),
+        sa.Column("dotted_names", sa.Boolean(), nullable=False),
+        sa.Column("mail_anyone", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_catalog_policy_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", name="pk_catalog_policy"),
+    )
+    op.create_table(
         "domain",
         sa.Column("workspace_id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -157,6 +167,7 @@ def upgrade() -> None:
         sa.Column("label", sa.String(), nullable=False),
         sa.Column("scopes", sa.String(), nullable=False),
         sa.Column("workspace_id", sa.Integer()),
+        sa.Column("route_filters", sa.JSON(), nullable=False),
         sa.Column("silent", sa.Boolean(), nullable=False),
         sa.Column("is_operator", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -189,6 +200,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_member_workspace_id_email", "member", ["workspace_id", "email"])
     op.create_index("ix_member_workspace_id_id", "member", ["workspace_id", "id"])
+    op.create_index("ix_member_workspace_id_role", "member", ["workspace_id", "role"])
     op.create_table(
         "member_group",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -242,6 +254,67 @@ def upgrade() -> None:
     )
     op.create_index("ix_mute_person_id", "mute", ["person_id"])
     op.create_index("ix_mute_workspace_id", "mute", ["workspace_id"])
+    op.create_table(
+        "route_send",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("route", sa.String(), nullable=False),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("sender", sa.String(), nullable=False),
+        sa.Column("recipient", sa.String(), nullable=False),
+        sa.Column("sealed", sa.String()),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("error", sa.String()),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("render_ms", sa.Float(), nullable=False),
+        sa.Column("send_ms", sa.Float(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True)),
+        sa.Column("caller_email", sa.String(), nullable=False),
+        sa.Column("idempotency_key", sa.String()),
+        sa.Column("request_hash", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_route_send_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_route_send"),
+        sa.UniqueConstraint(
+            "workspace_id", "route", "idempotency_key", name="uq_route_send_workspace_id_route_idempotency_key"
+        ),
+    )
+    op.create_index("ix_route_send_workspace_id_id", "route_send", ["workspace_id", "id"])
+    op.create_index("ix_route_send_workspace_id_route_id", "route_send", ["workspace_id", "route", "id"])
+    op.create_table(
+        "route_tally",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("route", sa.String(), nullable=False),
+        sa.Column("success", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Integer(), nullable=False),
+        sa.Column("duration_ms", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_route_tally_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", "route", name="pk_route_tally"),
+    )
+    op.create_table(
+        "suppression",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("recipient", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_suppression_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", "recipient", name="pk_suppression"),
+    )
+    op.create_table(
+        "transport",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(32), nullable=False),
+        sa.Column("sealed", sa.String(), nullable=False),
+        sa.Column("summary", sa.String(), nullable=False),
+        sa.Column("needs_recipient", sa.Boolean(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_transport_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_transport"),
+        sa.UniqueConstraint("workspace_id", "name", name="uq_transport_workspace_id_name"),
+    )
     op.create_table(
         "absence",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -383,6 +456,29 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "broadcast_id", "version", "correction", name="uq_revision_broadcast_id_version_correction"
         ),
+    )
+    op.create_table(
+        "route",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("flat_name", sa.String(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(32), nullable=False),
+        sa.Column("input_schema", sa.JSON(), nullable=False),
+        sa.Column("subject", sa.String()),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("html", sa.String()),
+        sa.Column("transport_id", sa.Integer()),
+        sa.Column("fallback_id", sa.Integer()),
+        sa.Column("sends_per_minute", sa.Integer(), nullable=False),
+        sa.Column("allowed_domains", sa.JSON(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["fallback_id"], ["transport.id"], name="fk_route_fallback_id"),
+        sa.ForeignKeyConstraint(["transport_id"], ["transport.id"], name="fk_route_transport_id"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_route_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_route"),
+        sa.UniqueConstraint("workspace_id", "flat_name", name="uq_route_workspace_id_flat_name"),
     )
     op.create_table(
         "showing",

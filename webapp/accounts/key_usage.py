@@ -1,15 +1,21 @@
 """How often and when each key is used. Kept in memory, so that a tool call need not write."""
 
+import asyncio
+import logging
 import threading
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, func, update
 
 from webapp.accounts.models import keys
 from webapp.infra.db import Database
-from webapp.infra.errors import TooMany
+from webapp.infra.errors import TooMany, Unavailable
 
+log = logging.getLogger(__name__)
+FLUSH_SECONDS = 1
 RESOLUTION = timedelta(minutes=1)
 
 _RECORD = (
@@ -46,6 +52,28 @@ class KeyUsage:
         if stored is None or now - stored > RESOLUTION:
             with self._guard:
                 self._unwritten[key_id] = (now, client)
+
+    @asynccontextmanager
+    async def recorded_in(self, db: Database) -> AsyncIterator[None]:
+        """Writes each key's last use in the background, and once more at the end."""
+
+        async def flush() -> None:
+            try:
+                await asyncio.to_thread(self.flush, db)
+            except Unavailable:
+                log.warning("Some keys' last use could not be recorded.")
+
+        async def keep_flushing() -> None:
+            while True:
+                await asyncio.sleep(FLUSH_SECONDS)
+                await flush()
+
+        flusher = asyncio.create_task(keep_flushing())
+        try:
+            yield
+        finally:
+            flusher.cancel()
+            await flush()
 
     def flush(self, db: Database) -> None:
         with self._guard:

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, Row, bindparam, select
 
+from tidings.errors import NotificationError
+from tidings.globs import Exposure
 from tidings.text import one_line
 from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can, allowed_scopes, workspace_for
@@ -35,7 +37,25 @@ _BY_HASH = (
 )
 
 
-class NewKey(Input):
+def _glob(pattern: str) -> str:
+    try:
+        Exposure([pattern])
+    except NotificationError as error:
+        raise ValueError(error.message) from None
+    return pattern
+
+
+Glob = Annotated[str, text(200), AfterValidator(_glob)]
+
+
+class RouteFilter(Input):
+    """Globs over route names: `*` stays within one segment, and `**` spans any depth."""
+
+    expose: list[Glob] = Field([], max_length=50, description="The routes that are offered. Without any, all.")
+    deny: list[Glob] = Field([], max_length=50, description="Routes that are not. This wins over `expose`.")
+
+
+class NewKey(RouteFilter):
     label: Annotated[str, text(80)]
     email: Email | None = Field(None, description="Whose key it is. Only the operator may name someone else.")
     scopes: list[Scope] = Field([Scope.READ], min_length=1, max_length=20)
@@ -93,7 +113,19 @@ def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
     if tx.count(select(keys.c.id).filter_by(person_id=owner.id, revoked_at=None)) >= MAX_KEYS:
         raise Conflict("too_many_keys", f"A person can hold {MAX_KEYS} keys. Revoke one first.")
     scopes = " ".join(sorted(set(new.scopes)))
-    return _store(tx, actor, owner, label=new.label, scopes=scopes, workspace_id=workspace_id, silent=new.silent)
+    filters = tx.get_one(Key, actor.key_id).route_filters if actor.key_id else []
+    if new.expose or new.deny:
+        filters = [*filters, {"expose": new.expose, "deny": new.deny}]
+    return _store(
+        tx,
+        actor,
+        owner,
+        label=new.label,
+        scopes=scopes,
+        route_filters=filters,
+        workspace_id=workspace_id,
+        silent=new.silent,
+    )
 
 
 def workspace_for_key(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int | None:

@@ -78,6 +78,7 @@ class Member(SQLModel, table=True):
         UniqueConstraint("person_id", "workspace_id"),
         Index(None, "workspace_id", "id"),
         Index(None, "workspace_id", "email"),
+        Index(None, "workspace_id", "role"),
     )
 
     id: int = serial()
@@ -101,6 +102,8 @@ class Key(SQLModel, table=True):
     label: str
     scopes: str  # Separated by spaces.
     workspace_id: int | None = Field(default=None, foreign_key="workspace.id")
+    # Pairs of `expose` and `deny` globs, all of which must allow a route: its own, and those of the key that made it.
+    route_filters: list[dict[str, list[str]]] = Field(default_factory=list, sa_type=JSON)
     silent: bool = False
     is_operator: bool = False
     created_at: datetime

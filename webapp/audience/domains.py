@@ -1,9 +1,5 @@
 """The e-mail domains that the operator gives to an org. Its members there join without an invitation."""
 
-from typing import Annotated
-
-from email_validator import EmailNotValidError
-from pydantic import AfterValidator
 from sqlalchemy import select
 
 from tidings.text import one_line
@@ -14,18 +10,11 @@ from webapp.audience import standing
 from webapp.audience.members import CHUNK
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Conflict, NotFound
-from webapp.infra.inputs import Input, email_domain
-
-
-def _domain(typed: str) -> str:
-    try:
-        return email_domain(typed.strip().lower().removeprefix("@")[:320])
-    except EmailNotValidError:
-        raise ValueError("Give the part of an address after the @, such as example.com") from None
+from webapp.infra.inputs import DomainName, Input
 
 
 class NewDomain(Input):
-    domain: Annotated[str, AfterValidator(_domain)]
+    domain: DomainName
 
 
 def of(tx: Tx, actor: Actor, slug: str) -> list[str]:

@@ -23,6 +23,7 @@ class Origin(StrEnum):
 
     PUBLISHED = "published"
     TEST = "test"
+    ROUTE = "route"
 
 
 class Broadcast(SQLModel, table=True):

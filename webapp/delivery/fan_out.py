@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, literal, select
+from sqlalchemy import ColumnElement, literal, select, true
 
 from webapp.accounts.models import members
+from webapp.broadcasts import revisions
 from webapp.broadcasts.lookup import in_audience
 from webapp.broadcasts.models import Broadcast, Origin, State
 from webapp.delivery import tallies
@@ -41,3 +42,11 @@ def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool], due
     rows = select(members.c.id, *(literal(value, deliveries.c[name].type) for name, value in same.items()))
     insert = tx.upsert(deliveries).from_select(["member_id", *same], rows.where(*in_audience(broadcast), among))
     tx.run(insert.on_conflict_do_nothing())
+
+
+def to_one(tx: Tx, broadcast: Broadcast, member_id: int) -> Broadcast:
+    """Stores a broadcast for one member and delivers it at once: that needs no job."""
+    broadcast.recipient_id, broadcast.group_ids, broadcast.state = member_id, [], State.LIVE
+    revisions.record(tx, tx.insert(broadcast), broadcast.author_email, "")
+    add_deliveries(tx, broadcast, true(), broadcast.due_at)
+    return broadcast

@@ -63,6 +63,13 @@ def _validated(address: str) -> str:
     return validate_email(address[:320], check_deliverability=False, test_environment=True).normalized
 
 
+def _domain(typed: str) -> str:
+    try:
+        return email_domain(typed.strip().lower().removeprefix("@")[:320])
+    except EmailNotValidError:
+        raise ValueError("Give the part of an address after the @, such as example.com") from None
+
+
 def _web_link(typed: str) -> str:
     link = typed.strip()
     if len(link) > MAX_LINK:
@@ -95,3 +102,4 @@ Slug = Annotated[str, AfterValidator(_slug)]
 Moment = Annotated[AwareDatetime, AfterValidator(_in_range)]
 WebLink = Annotated[str, AfterValidator(_web_link)]
 OptionalLink = Annotated[WebLink | None, BeforeValidator(_blank_is_none)]
+DomainName = Annotated[str, AfterValidator(_domain)]

@@ -49,6 +49,10 @@ class Settings(BaseModel):
     expert_daily_sends: int = Field(3, ge=1)
     org_daily_sends: int = Field(10, ge=1)
 
+    route_daily_messages: int = Field(10, ge=1)
+    route_history_size: int = Field(200, ge=1, le=10_000)
+    apprise_schemes: CommaSeparated = ()
+
     open_workspaces: bool = False
     allow_private_hosts: CommaSeparated = ()
     requests_per_minute: int = Field(1200, ge=0)

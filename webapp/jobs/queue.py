@@ -94,3 +94,8 @@ def give_up(tx: Tx, job: Claim, error: str) -> None:
 def _change(tx: Tx, job: Claim, **values: object) -> None:
     if not tx.run(update(jobs).filter_by(id=job.id, claim=job.token).values(**values)).rowcount:
         raise LeaseLost
+
+
+def cancel(tx: Tx, unique_key: str) -> None:
+    """Has no effect on a job that has been claimed."""
+    tx.run(delete(jobs).filter_by(unique_key=unique_key))

@@ -15,6 +15,7 @@ from webapp.accounts.access import Actor
 from webapp.delivery.showing import Carrier, deliver
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Invalid, Refusal
+from webapp.mcp_server import route_tools
 from webapp.mcp_server.caller import Caller
 from webapp.mcp_server.tools import OWN_TOOLS
 
@@ -59,7 +60,7 @@ def _answer(db: Database, actor: Actor, call: Call) -> CallToolResult:
     try:
         tool = OWN_TOOLS.get(call.name)
         if tool is None:
-            raise Invalid("unknown_tool", f"There is no tool named “{one_line(call.name)[:80]}”.")
+            return route_tools.answer(db, actor, call.name, call.arguments)
         actor.need(tool.scope)
         return text_result(tool.answer(db, actor, call.caller.client, tool.arguments.model_validate(call.arguments)))
     except ValidationError as error:

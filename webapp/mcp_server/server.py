@@ -4,23 +4,33 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from mcp import types
-from mcp.server.caching import CacheHint
+from mcp.server.caching import CacheableMethod, CacheHint
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from tidings import history
 from tidings.inbox_tools import INSTRUCTIONS
 from webapp.accounts import keys
+from webapp.accounts.access import Actor
 from webapp.infra.batching import Batcher
-from webapp.infra.db import Database
+from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Refusal
+from webapp.mcp_server import route_tools
 from webapp.mcp_server.caller import Caller
 from webapp.mcp_server.calls import Call, answer_all
 from webapp.mcp_server.tools import OWN_TOOLS
 
 Context = ServerRequestContext[Any, Any]
+Result = TypeVar("Result")
+_DEPEND_ON_THE_KEY: tuple[CacheableMethod, ...] = (
+    "tools/list",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+)
 POSTGRESQL_LANES = 3
 
 
@@ -28,13 +38,26 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
     """A handler lets the refusal of a key escape, for the transport to report in its own way."""
     quick_calls = Batcher(partial(answer_all, db), lanes=1 if db.is_sqlite else POSTGRESQL_LANES)
 
-    def tools_of(caller: Caller) -> list[types.Tool]:
-        with db.read() as tx:
-            scopes = keys.effective_scopes(tx, caller.check(tx))
-        return [tool.spec for tool in OWN_TOOLS.values() if tool.scope in scopes]
+    async def reading(context: Context, read: Callable[[Tx, Actor], Result]) -> Result:
+        def in_thread() -> Result:
+            with db.read() as tx:
+                return read(tx, caller_of(context).check(tx))
 
-    async def list_tools(context: Context, _params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=await asyncio.to_thread(tools_of, caller_of(context)))
+        return await asyncio.to_thread(in_thread)
+
+    async def list_tools(context: Context, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=await reading(context, _tools_of))
+
+    async def list_resources(context: Context, _params: object) -> types.ListResourcesResult:
+        offered = await reading(context, route_tools.are_offered)
+        return types.ListResourcesResult(resources=list(history.RESOURCES) if offered else [])
+
+    async def list_templates(context: Context, _params: object) -> types.ListResourceTemplatesResult:
+        offered = await reading(context, route_tools.are_offered)
+        return types.ListResourceTemplatesResult(resource_templates=[history.ROUTE_HISTORY] if offered else [])
+
+    async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        return await reading(context, lambda tx, actor: route_tools.read_resource(tx, actor, params.uri))
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         call = Call(caller_of(context), params.name, params.arguments or {})
@@ -52,7 +75,15 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
         version=version("tidings"),
         instructions="Searches the knowledge of the experts and organisations that the user has joined. "
         + INSTRUCTIONS,
-        cache_hints={"tools/list": CacheHint(scope="private")},
+        cache_hints={method: CacheHint(scope="private") for method in _DEPEND_ON_THE_KEY},
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
     )
+
+
+def _tools_of(tx: Tx, actor: Actor) -> list[types.Tool]:
+    scopes = keys.effective_scopes(tx, actor)
+    return [tool.spec for tool in OWN_TOOLS.values() if tool.scope in scopes] + route_tools.listing(tx, actor)

@@ -13,6 +13,7 @@ WORKSPACE_PAGES = (
     ("Replies", "/replies", "reply", Can.VIEW, EITHER),
     ("Compliance", "/compliance", "shield", Can.AUDIT, (WorkspaceKind.ORG,)),
     ("Articles", "/articles", "book", Can.READ, EITHER),
+    ("Routes", "/routes", "send", Can.NOTIFY, EITHER),
     ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Audit log", "/audit", "list", Can.AUDIT, EITHER),
     ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),

@@ -1,0 +1,128 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from webapp.infra.tables import choice, serial, table_of
+
+
+class ChannelKind(StrEnum):
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    INBOX = "inbox"
+    APPRISE = "apprise"
+
+
+class SendState(StrEnum):
+    SENDING = "sending"  # The first attempt is under way.
+    QUEUED = "queued"
+    SENT = "sent"
+    FAILED = "failed"
+    SUPPRESSED = "suppressed"
+
+
+class Transport(SQLModel, table=True):
+    """A mail server, webhook or Apprise address of the workspace's own."""
+
+    __table_args__ = (UniqueConstraint("workspace_id", "name"),)
+
+    id: int = serial()
+    workspace_id: int = Field(foreign_key="workspace.id")
+    name: str
+    channel: ChannelKind = choice(ChannelKind)
+    sealed: str  # Its address and secret, encrypted.
+    summary: str  # What may be shown of it.
+    needs_recipient: bool
+    updated_at: datetime
+
+
+class StoredRoute(SQLModel, table=True):
+    __tablename__ = "route"
+    __table_args__ = (UniqueConstraint("workspace_id", "flat_name"),)
+
+    id: int = serial()
+    workspace_id: int = Field(foreign_key="workspace.id")
+    name: str
+    flat_name: str  # As in its tools' names.
+    description: str
+    channel: ChannelKind = choice(ChannelKind)
+    input_schema: dict[str, Any] = Field(sa_type=JSON)
+    subject: str | None
+    body: str
+    html: str | None
+    # An email route with no transport uses the operator's mail server.
+    transport_id: int | None = Field(foreign_key="transport.id")
+    fallback_id: int | None = Field(foreign_key="transport.id")
+    sends_per_minute: int
+    allowed_domains: list[str] = Field(sa_type=JSON)
+    updated_at: datetime
+
+
+class Policy(SQLModel, table=True):
+    """What a workspace lets agents see and do."""
+
+    __tablename__ = "catalog_policy"
+
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    expose: list[str] = Field(default_factory=list, sa_type=JSON)
+    deny: list[str] = Field(default_factory=list, sa_type=JSON)
+    dotted_names: bool = False
+    mail_anyone: bool = False  # The operator's to give: their mail server otherwise reaches joined members only.
+
+
+class Suppression(SQLModel, table=True):
+    """A recipient to whom no route sends."""
+
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    recipient: str = Field(primary_key=True)
+    reason: str
+    created_at: datetime
+
+
+class Send(SQLModel, table=True):
+    __tablename__ = "route_send"
+    __table_args__ = (
+        Index(None, "workspace_id", "id"),
+        Index(None, "workspace_id", "route", "id"),
+        UniqueConstraint("workspace_id", "route", "idempotency_key"),
+    )
+
+    id: int = serial(big=True)
+    message_id: str
+    workspace_id: int = Field(foreign_key="workspace.id")
+    route: str  # By name: the history outlives the route.
+    state: SendState = choice(SendState)
+    sender: str
+    recipient: str
+    sealed: str | None = None  # The content, encrypted, and kept only while it may be tried again.
+    data: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    error: str | None = None
+    attempts: int = 0
+    render_ms: float
+    send_ms: float = 0
+    started_at: datetime
+    ended_at: datetime | None = None
+    caller_email: str
+    idempotency_key: str | None
+    request_hash: str
+
+
+class RouteTally(SQLModel, table=True):
+    """Raised in the transaction that settles a send."""
+
+    __tablename__ = "route_tally"
+
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    route: str = Field(primary_key=True)
+    success: int
+    error: int
+    duration_ms: float
+
+
+transports = table_of(Transport)
+routes = table_of(StoredRoute)
+suppressions = table_of(Suppression)
+sends = table_of(Send)
+route_tallies = table_of(RouteTally)

@@ -1,0 +1,71 @@
+"""Where a route's notification goes, and whom it may go to."""
+
+from email.utils import formataddr, parseaddr
+
+from tidings.broadcast_type import BroadcastType
+from tidings.channels import Channel, EmailChannel, Notification
+from tidings.text import one_line
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Member, MemberStatus, Workspace
+from webapp.broadcasts import publishing, rules
+from webapp.broadcasts.models import Broadcast, Origin
+from webapp.catalog import policy, transports
+from webapp.catalog.models import ChannelKind, StoredRoute
+from webapp.delivery import fan_out
+from webapp.infra import throttle
+from webapp.infra.clock import DAY
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid
+from webapp.infra.inputs import email_address
+
+
+def channels(tx: Tx, workspace: Workspace, route: StoredRoute) -> list[Channel]:
+    """The transport, then its fallback. An inbox route has none."""
+    found = [transports.open_channel(tx, each) for each in (route.transport_id, route.fallback_id) if each]
+    if not _uses_operators_mail(route):
+        return found
+    if not tx.settings.smtp_url:
+        raise Conflict(
+            "no_mail_server", "No mail server is set up. Give the route a transport, or have TIDINGS_SMTP_URL set."
+        )
+    sender = formataddr((workspace.name, parseaddr(tx.settings.mail_sender)[1]))
+    return [EmailChannel(tx.settings.smtp_url, sender), *found]
+
+
+def recipient(tx: Tx, route: StoredRoute, ways: list[Channel], to: str) -> str:
+    if not ways:
+        return _joined_member(tx, route, to).email
+    to = ways[0].recipient(to)
+    if _uses_operators_mail(route) and not policy.of_workspace(tx, route.workspace_id).mail_anyone:
+        _joined_member(tx, route, to)
+    return to
+
+
+def to_inbox(tx: Tx, actor: Actor, workspace: Workspace, route: StoredRoute, notification: Notification) -> Broadcast:
+    """A message for one member, which then follows the delivery rules like any other."""
+    member, content = _joined_member(tx, route, notification.to), notification.content
+    body = one_line(f"{content.subject}: {content.text}" if content.subject else content.text)
+    if not 0 < len(body) <= rules.MAX_BODY:
+        raise Invalid(
+            "wrong_length", f"This renders to {len(body):,} characters. A message takes 1 to {rules.MAX_BODY}."
+        )
+    limit = tx.settings.route_daily_messages
+    throttle.spend(tx, f"route-inbox:{member.id}", limit=limit, per=DAY, what="messages to this person in a day")
+    new = publishing.NewBroadcast.parse({"type": BroadcastType.CONTENT, "body": body})
+    return fan_out.to_one(tx, publishing.compose(tx, actor, workspace, new, Origin.ROUTE), member.id)
+
+
+def _uses_operators_mail(route: StoredRoute) -> bool:
+    return route.channel is ChannelKind.EMAIL and route.transport_id is None
+
+
+def _joined_member(tx: Tx, route: StoredRoute, to: str) -> Member:
+    try:
+        email = email_address(to)
+    except ValueError as error:
+        raise Invalid("invalid_recipient", str(error), field="to") from None
+    member = tx.find(Member, workspace_id=route.workspace_id, email=email, status=MemberStatus.JOINED)
+    if member is None:
+        problem = f"This route reaches only people who have joined the workspace, and {email} has not."
+        raise Invalid("recipient_not_allowed", problem, field="to")
+    return member

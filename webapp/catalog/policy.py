@@ -1,0 +1,42 @@
+"""Which routes an agent sees, and the workspace's other controls on its catalog."""
+
+from collections.abc import Callable
+
+from pydantic import Field
+
+from tidings.globs import Exposure
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.keys import RouteFilter
+from webapp.accounts.models import Key
+from webapp.catalog.models import Policy
+from webapp.infra.db import Tx
+
+
+class PolicySpec(RouteFilter):
+    dotted_names: bool = Field(False, description="List tools as transactional.welcome.send. Some clients refuse dots.")
+    mail_anyone: bool | None = Field(None, description="The operator's to set: their mail server reaches non-members.")
+
+
+def of_workspace(tx: Tx, workspace_id: int) -> Policy:
+    return tx.get(Policy, workspace_id) or Policy(workspace_id=workspace_id)
+
+
+def save(tx: Tx, actor: Actor, slug: str, spec: PolicySpec) -> Policy:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    tx.lock(workspace)
+    policy = of_workspace(tx, workspace.id)
+    if spec.mail_anyone not in (None, policy.mail_anyone):
+        actor.need_operator()
+    audit.record(tx, actor, workspace.id, "route.policy_changed", workspace.name, **spec.model_dump(exclude_none=True))
+    return tx.insert(policy.sqlmodel_update(spec.model_dump(exclude_none=True)))
+
+
+def visibility(tx: Tx, actor: Actor, workspace_id: int) -> Callable[[str], bool]:
+    """A key sees a route only if the workspace's globs and its own all allow it. The dashboard sees every route."""
+    if actor.key_id is None:
+        return lambda _name: True
+    policy = of_workspace(tx, workspace_id)
+    filters = [Exposure(policy.expose, policy.deny)]
+    filters += [Exposure(**own) for own in tx.get_one(Key, actor.key_id).route_filters]
+    return lambda name: all(each.allows(name) for each in filters)

@@ -1,0 +1,117 @@
+"""A call to send through a route: checked, recorded once, and answered after the first attempt."""
+
+import json
+import time
+from datetime import timedelta
+from typing import Any
+
+from tidings.attempt import SendResult, Stopwatch
+from tidings.channels import Notification
+from tidings.route_tools import SendCall
+from tidings.routes import Route
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, require
+from webapp.accounts.models import Workspace
+from webapp.catalog import attempts, outlets, policy, routes, suppressions
+from webapp.catalog.errors import as_refusals
+from webapp.catalog.models import Send, SendState, StoredRoute
+from webapp.infra import throttle
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Conflict, NotFound
+from webapp.infra.tokens import new_id, sha256
+
+REPEAT_WAIT_SECONDS = 20
+
+
+def open_route(tx: Tx, actor: Actor, workspace_id: int | None, name: str) -> tuple[Workspace, StoredRoute, Route]:
+    workspace = require(tx, actor, Can.NOTIFY, workspace_id, "route")
+    stored = routes.get(tx, workspace.id, name)
+    if not policy.visibility(tx, actor, workspace.id)(stored.name):
+        raise NotFound("route")
+    return workspace, stored, routes.compiled(tx, stored)
+
+
+def send(db: Database, actor: Actor, workspace_id: int | None, name: str, call: SendCall) -> SendResult:
+    """Returns after the first attempt. A failure that no retry can mend is raised."""
+    with db.read() as tx, as_refusals():
+        workspace, stored, route = open_route(tx, actor, workspace_id, name)
+        rendering = Stopwatch()
+        fields, content = route.render(call.fields)
+        render_ms = rendering.ms
+        ways = outlets.channels(tx, workspace, stored)
+        to = outlets.recipient(tx, stored, ways, call.to)
+        route.check_domain(to)
+    notification = Notification(f"msg_{new_id(20)}", route.name, to, content, fields)
+    record = Send(
+        message_id=notification.message_id,
+        workspace_id=workspace.id,
+        route=route.name,
+        state=SendState.SENDING,
+        sender=ways[0].sender if ways else workspace.name,
+        recipient=to,
+        render_ms=render_ms,
+        started_at=db.clock.now(),
+        caller_email=actor.email,
+        idempotency_key=call.idempotency_key and sha256(call.idempotency_key),
+        request_hash=sha256(json.dumps([to, call.fields], sort_keys=True)),
+    )
+    with db.write() as tx:
+        tx.lock(tx.get_one(Workspace, workspace.id))
+        earlier = _earlier(tx, record)
+        if earlier is None:
+            _admit(tx, actor, workspace, stored, record, notification, to_inbox=not ways)
+    if earlier:
+        return _result(_once_attempted(db, earlier))
+    if record.state is SendState.SENDING:
+        record = attempts.first(db, record.id, notification, ways)
+    return _result(record)
+
+
+def _earlier(tx: Tx, record: Send) -> Send | None:
+    same_key = record.model_dump(include={"workspace_id", "route", "idempotency_key"})
+    earlier = tx.find(Send, **same_key) if record.idempotency_key else None
+    if earlier and earlier.request_hash != record.request_hash:
+        raise Conflict("idempotency_key_reused", "This idempotency key was already used with other input.")
+    return earlier
+
+
+def _admit(
+    tx: Tx,
+    actor: Actor,
+    workspace: Workspace,
+    route: StoredRoute,
+    record: Send,
+    notification: Notification,
+    to_inbox: bool,
+) -> None:
+    per, what = timedelta(minutes=1), "sends a minute on this route"
+    throttle.spend(tx, f"route:{route.id}", limit=route.sends_per_minute, per=per, what=what)
+    tx.insert(record)
+    audit.record(tx, actor, workspace.id, "route.sent", route.name, to=record.recipient, message_id=record.message_id)
+    if suppressions.covers(tx, workspace.id, record.recipient):
+        attempts.settle(tx, record, SendState.SUPPRESSED)
+    elif to_inbox:
+        record.data, record.attempts = {"inboxId": outlets.to_inbox(tx, actor, workspace, route, notification).id}, 1
+        attempts.settle(tx, record, SendState.SENT)
+    else:
+        attempts.hold(tx, record, notification)
+
+
+def _once_attempted(db: Database, record: Send) -> Send:
+    """A repeat that arrives during the first attempt waits for its outcome."""
+    deadline = time.monotonic() + REPEAT_WAIT_SECONDS
+    while record.state is SendState.SENDING and time.monotonic() < deadline:
+        time.sleep(0.05)
+        with db.read() as tx:
+            record = tx.get_one(Send, record.id)
+    return record
+
+
+def _result(record: Send) -> SendResult:
+    if record.state is SendState.FAILED:
+        raise Conflict("send_failed", f"{record.message_id} was not sent, and will not be tried again. {record.error}")
+    status: Any = record.state.value if record.ended_at else "queued"
+    data = record.data | ({"lastError": record.error} if record.error else {})
+    return SendResult(
+        record.message_id, status, record.sender, record.recipient, data, record.render_ms, record.send_ms
+    )

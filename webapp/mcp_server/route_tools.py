@@ -1,0 +1,63 @@
+"""The routes of a key's workspace, as tools and resources."""
+
+from mcp import types
+from mcp.shared.exceptions import MCPError
+
+from tidings import history, route_tools
+from tidings.errors import NotificationError
+from tidings.routes import parse_tool_name
+from webapp.accounts import keys
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Scope
+from webapp.catalog import history as stored_history
+from webapp.catalog import policy, routes, sending
+from webapp.catalog.errors import as_notification_error
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import NotFound, Refusal
+
+
+def are_offered(tx: Tx, actor: Actor) -> bool:
+    return actor.workspace_id is not None and Scope.NOTIFY in keys.effective_scopes(tx, actor)
+
+
+def listing(tx: Tx, actor: Actor) -> list[types.Tool]:
+    if actor.workspace_id is None or not are_offered(tx, actor):
+        return []
+    visible = policy.visibility(tx, actor, actor.workspace_id)
+    dotted = policy.of_workspace(tx, actor.workspace_id).dotted_names
+    exposed = (routes.compiled(tx, each) for each in routes.of_workspace(tx, actor.workspace_id) if visible(each.name))
+    return [tool for route in exposed for tool in route_tools.tools_for(route, dotted=dotted)]
+
+
+def answer(db: Database, actor: Actor, tool: str, arguments: dict[str, object]) -> types.CallToolResult:
+    name, verb = parse_tool_name(tool) or ("", "")
+    try:
+        with db.read() as tx:
+            *_, route = sending.open_route(tx, actor, actor.workspace_id, name)
+        if verb == "render":
+            return route_tools.rendered(route.render(route_tools.parse_fields(route, arguments))[1])
+        call = route_tools.parse_send(route, arguments)
+        return route_tools.sent(sending.send(db, actor, actor.workspace_id, name, call))
+    except NotFound:
+        return route_tools.failed(route_tools.unknown_tool(tool))
+    except Refusal as refusal:
+        return route_tools.failed(as_notification_error(refusal))
+    except NotificationError as error:
+        return route_tools.failed(error)
+
+
+def read_resource(tx: Tx, actor: Actor, uri: str) -> types.ReadResourceResult:
+    unknown = MCPError(code=types.INVALID_PARAMS, message="There is no such resource.", data={"uri": uri})
+    if not are_offered(tx, actor):
+        raise unknown
+    if uri == history.STATS:
+        return history.contents(uri, stored_history.stats(tx, actor, actor.workspace_id))
+    route = None
+    if uri != history.RECENT:
+        try:
+            route = sending.open_route(tx, actor, actor.workspace_id, history.route_in(uri) or "")[1].name
+        except NotFound:
+            raise unknown from None
+    return history.contents(
+        uri, [entry.as_json() for entry in stored_history.recent(tx, actor, actor.workspace_id, route)]
+    )

@@ -1,0 +1,32 @@
+"""The same server over standard input and output, for the owner of one key."""
+
+from mcp.server.context import CallNext, HandlerResult
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+from mcp.types import INVALID_REQUEST
+
+from webapp.accounts.key_usage import KeyUsage
+from webapp.infra.db import Database
+from webapp.infra.errors import Refusal
+from webapp.mcp_server.caller import Caller, client_name
+from webapp.mcp_server.server import Context, build_server
+
+
+async def serve_stdio(db: Database, secret: str) -> None:
+    usage = KeyUsage()
+
+    def caller_of(context: Context) -> Caller:
+        """A new one for each request, so that a revocation holds here too."""
+        introduced = context.session.client_params
+        return Caller(secret, client_name(introduced.client_info.name if introduced else ""), usage)
+
+    async def report_refusals(ctx: Context, call_next: CallNext) -> HandlerResult:
+        try:
+            return await call_next(ctx)
+        except Refusal as refusal:
+            raise MCPError(code=INVALID_REQUEST, message=refusal.message) from None
+
+    server = build_server(db, caller_of)
+    server.middleware.append(report_refusals)
+    async with usage.recorded_in(db), stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
