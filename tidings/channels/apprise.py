@@ -1,8 +1,12 @@
 """Notifications to Slack, Discord, Telegram, SMS, push and the rest, through Apprise."""
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote_plus
 
 from tidings.channels.base import Notification, invalid_recipient, invalid_transport, label
 from tidings.errors import NotificationError, SendError
@@ -20,11 +24,15 @@ _ONE_TARGET = re.compile(r"[+#@!]?[\w-][\w.+=-]*(@[\w.-]+)?")
 # Services differ in what they take for a target: a number, a channel, an address or a name.
 _SAMPLE_TARGETS = ("15555550123", "#sample", "sample@example.com", "sample")
 # Options with which a service reads a file, or fetches an address, of the URL's choosing.
-_FILE_OPTION = re.compile(r"template|attach.*|.*file|.*path|pgp.*|.*cert|config")
+_FILE_OPTION = re.compile(r"template|attach|keyfile|subfile|pgp.*")
+# These services ring everyone whom plain text mentions.
+_MENTIONING = ("discord", "guilded", "fluxer", "fluxers", "mmost", "mmosts", "rocket", "rockets")
+_MENTION = re.compile(r"(?<=<)@|(?<!\w)@(?=(?:everyone|here|channel|all)\b)", re.IGNORECASE)
+_sending = ContextVar("sending", default=False)
 
 
 class AppriseChannel:
-    """Sends to one Apprise URL, in whose path or options `{to}` stands for the recipient.
+    """Sends to one Apprise URL, in whose path or `to` option `{to}` stands for the recipient.
 
     Apprise opens its own connections, outside the outbound guard: check `scheme` before using a user's URL.
     """
@@ -33,18 +41,24 @@ class AppriseChannel:
         parts = _URL.fullmatch(url) if len(url) <= MAX_URL_LENGTH else None
         if not parts or re.search(r",[A-Za-z0-9]+://", url):
             raise invalid_transport("url", "Give one Apprise URL, such as slack://TokenA/TokenB/TokenC/#channel.")
-        options = [option.partition("=") for option in re.split("[&;]", parts["query"] or "")]
-        names = [unquote(name).strip().lower() for name, _, _ in options]
-        if PLACEHOLDER in parts["authority"] or any(PLACEHOLDER in name for name in names):
-            raise invalid_transport("url", "{to} can stand in the path or in an option's value, not in the host.")
-        if any(_FILE_OPTION.fullmatch(name) for name in names):
+        pairs = [option.partition("=") for option in re.split("[&;?]", parts["query"] or "")]
+        options = [(unquote_plus(name).strip().lower(), value) for name, _, value in pairs]
+        if any(_FILE_OPTION.fullmatch(name) for name, _ in options):
             raise invalid_transport("url", "Options that read a file or attach one are not available.")
+        # Anywhere else it could choose the server: in the host, or in an option such as smtp=.
+        in_path = parts["path"].count(PLACEHOLDER) if parts["authority"] else 0
+        in_option = sum(value.count(PLACEHOLDER) for name, value in options if name == "to")
+        if url.count(PLACEHOLDER) != in_path + in_option:
+            raise invalid_transport("url", "{to} can stand only in the path, or as ?to={to}.")
         self._url = url
         self.scheme = parts["scheme"].lower()
+        service = next((found for found in map(self._service, _SAMPLE_TARGETS) if found is not None), None)
+        if service is None:
+            raise invalid_transport("url", f"Apprise does not know {self.scheme}://, or the URL lacks a part it needs.")
+        if self.scheme in ("http", "https"):  # A service's own webhook address counts as that service.
+            self.scheme = service.url().partition(":")[0]  # type: ignore[no-untyped-call]
         self.sender = f"{self.scheme}://"  # For many services even the host is a token.
         self.needs_recipient = PLACEHOLDER in url
-        if all(self._service(sample) is None for sample in _SAMPLE_TARGETS):
-            raise invalid_transport("url", f"Apprise does not know {self.sender}, or the URL lacks a part it needs.")
 
     def recipient(self, to: str) -> str:
         to = label(to)
@@ -54,7 +68,6 @@ class AppriseChannel:
 
     def send(self, notification: Notification) -> dict[str, Any]:
         from apprise import Apprise, NotifyFormat
-        from apprise.logger import quiet_logs
 
         try:
             service = self._service(self.recipient(notification.to))
@@ -63,10 +76,9 @@ class AppriseChannel:
         if service is None:
             raise SendError(f"{self.sender} does not take this recipient.", retryable=False)
         content, name = notification.content, str(service.service_name)
-        with quiet_logs():
-            sent = Apprise(service).notify(
-                content.text, content.subject or "", body_format=NotifyFormat.TEXT, timeout=DEADLINE_SECONDS
-            )
+        text, subject = (without_mentions(self.scheme, part) for part in (content.text, content.subject or ""))
+        with _unlogged():
+            sent = Apprise(service).notify(text, subject, body_format=NotifyFormat.TEXT, timeout=DEADLINE_SECONDS)
         if not sent:
             # Apprise's own account of a failure can quote the URL.
             raise SendError(f"{name} refused the notification, or could not be reached.", retryable=True)
@@ -75,10 +87,9 @@ class AppriseChannel:
     def _service(self, to: str) -> "NotifyBase | None":
         try:
             from apprise import Apprise, AppriseAsset
-            from apprise.logger import quiet_logs
         except ImportError:
             raise invalid_transport("url", "Apprise is not installed. Install tidings[apprise].") from None
-        with quiet_logs():
+        with _unlogged():
             try:
                 service = Apprise.instantiate(self._url.replace(PLACEHOLDER, quote(to, safe="")), AppriseAsset())
             except Exception:  # Each service parses its own URLs, and fails in its own way.
@@ -89,3 +100,27 @@ class AppriseChannel:
             # Retries are the caller's, and an "optional" service would report a failure as sent.
             service.retry, service.optional = 0, False
         return service
+
+
+def without_mentions(scheme: str, text: str) -> str:
+    """A zero-width space leaves "@everyone" readable, and silent."""
+    return _MENTION.sub("@\u200b", text) if scheme in _MENTIONING else text
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Apprise and its HTTP client log URLs, tokens and all. Other users of either keep their logs."""
+    from apprise.logger import quiet_logs
+
+    for name in ("urllib3.connectionpool", "urllib3.connection"):
+        logging.getLogger(name).addFilter(_not_sending)
+    token = _sending.set(True)
+    try:
+        with quiet_logs():
+            yield
+    finally:
+        _sending.reset(token)
+
+
+def _not_sending(_: logging.LogRecord) -> bool:
+    return not _sending.get()
