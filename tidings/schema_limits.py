@@ -135,7 +135,7 @@ def inline(root: Schema, *, trusted: bool = False) -> Schema:
             raise invalid_schema(f"The $ref {reference} leads back to itself. A schema cannot be recursive.")
         if isinstance(target, dict) and result.keys() <= _ANNOTATIONS:
             return target | result
-        return {"allOf": [target, result]}
+        return {"allOf": [target, result]} | {key: result[key] for key in result.keys() & _ANNOTATIONS}
 
     inlined: Schema = expand(root, 0, ())
     if "$schema" in root:

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from tidings.schema_limits import MAX_SCHEMA_SIZE, Schema, schemas_under
+from tidings.schema_limits import MAX_SCHEMA_SIZE, Schema, invalid_input, schemas_under
 
+MAX_DEFAULT_STEPS = 100_000
 MAX_SAMPLE_VALUES = 1_000
 _MAX_SAMPLE_TEXT = 200
 
@@ -46,7 +47,7 @@ def flat(schema: Any, *, untyped: str = "string") -> Schema:
     merged = _merged(schema)
     kind = _type_of(merged) or untyped
     kept = ("description", "enum", "default", "examples", *_KEPT.get(kind, ()))
-    shown = {"type": kind} | {keyword: merged[keyword] for keyword in kept if merged.get(keyword) is not None}
+    shown: Schema = {"type": kind} | {keyword: merged[keyword] for keyword in kept if merged.get(keyword) is not None}
     if kind == "array":
         shown["items"] = flat(next(iter(schemas_under(merged, "items") + schemas_under(merged, "prefixItems")), {}))
     elif kind == "object":
@@ -104,26 +105,39 @@ def _type_of(schema: Schema) -> str | None:
         return next((str(kind) for kind in kinds if kind != "null"), "null")
     if schema.get("enum"):
         return _TYPES.get(type(schema["enum"][0]))
-    return next((kind for kind, keywords in _KEPT.items() if schema.keys() & keywords), None)
+    by_default = _TYPES.get(type(schema.get("default")))
+    return next((kind for kind, keywords in _KEPT.items() if schema.keys() & keywords), by_default)
 
 
-def with_defaults(schema: Schema, value: Any) -> Any:
+def with_defaults(root: Schema, fields: Schema) -> Any:
     """Defaults are shared with the schema, not copied. Those under a choice of several forms are left out."""
-    for keyword in ("allOf", "anyOf", "oneOf"):
-        parts = [part for part in schemas_under(schema, keyword) if part.get("type") != "null"]
-        for part in parts if keyword == "allOf" or len(parts) == 1 else ():
-            value = with_defaults(part, value)
-    if isinstance(value, list) and isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
-        return [with_defaults(schema["items"], item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    filled = dict(value)
-    for name, field in schema.get("properties", {}).items():
-        if isinstance(field, dict) and name in value:
-            filled[name] = with_defaults(field, value[name])
-        elif isinstance(field, dict) and field.get("default") is not None:
-            filled[name] = field["default"]
-    return filled
+    steps = 0
+
+    def fill(schema: Schema, value: Any) -> Any:
+        nonlocal steps
+        # One part of an allOf can fill in the defaults of another, which multiplies them.
+        steps += 1 + len(schema.get("properties", ())) // 10 + (len(value) // 10 if isinstance(value, dict) else 0)
+        if steps > MAX_DEFAULT_STEPS:
+            raise invalid_input([("", "Filling in the schema's defaults takes too much work. Send less.")])
+        for keyword in schema.keys() & {"anyOf", "oneOf"}:
+            parts = [part for part in schemas_under(schema, keyword) if part.get("type") != "null"]
+            steps += len(schema[keyword])
+            value = fill(parts[0], value) if len(parts) == 1 else value
+        for part in schemas_under(schema, "allOf"):
+            value = fill(part, value)
+        if isinstance(value, list) and isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
+            return [fill(schema["items"], item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        filled = dict(value)
+        for name, field in schema.get("properties", {}).items():
+            if isinstance(field, dict) and name in value:
+                filled[name] = fill(field, value[name])
+            elif isinstance(field, dict) and field.get("default") is not None:
+                filled[name] = field["default"]
+        return filled
+
+    return fill(root, fields)
 
 
 def sample_of(shown: Schema, name: str = "", room: int = MAX_SAMPLE_VALUES) -> Any:
@@ -142,6 +156,8 @@ def sample_of(shown: Schema, name: str = "", room: int = MAX_SAMPLE_VALUES) -> A
                 for key, field in fields.items()
                 if key in shown.get("required", ()) or "pattern" not in field or field.keys() & {"examples", "default"}
             }
+        case "array" if shown["items"].get("properties") == {} and not shown.get("minItems"):
+            return []  # Nothing is known of the items, as where a recursive type was cut.
         case "array":
             room = min(room, MAX_SCHEMA_SIZE // len(repr(shown)))
             count = int(min(max(shown.get("minItems", 1), 1), shown.get("maxItems", math.inf), max(room, 1)))

@@ -23,6 +23,7 @@ MAX_DIGITS = 40
 MAX_DATE_LENGTH = 100  # Of a date, and of its format.
 STEP = 150  # The cost of one tag, operand or filter.
 _ITEM = 20  # The weight of a place in a list or an object.
+_FLOAT = 100  # Writing one out is slow.
 _NATIVE_SPEEDUP = 10  # Comparing lists and objects runs in C.
 
 _PICKING = {"default", "first", "last", "size"}
@@ -54,6 +55,8 @@ class Budget:
             return value.bit_length() // 3
         if isinstance(value, range):
             return len(value) * _ITEM
+        if isinstance(value, float):
+            return _FLOAT
         if not isinstance(value, list | tuple | dict):
             return 1
         if id(value) not in self._weights:
@@ -78,11 +81,15 @@ class MeteredContext(RenderContext):
     def __init__(self, template: BoundTemplate, data: Mapping[str, object], budget: Budget) -> None:
         super().__init__(template, globals=data)
         self.budget = budget
+        self._last_read: tuple[object, int] = None, 0
 
     def get(self, path: list[object], **options: Any) -> object:
         value = super().get(path, **options)
         weight = self.budget.weigh(value)
-        self.budget.spend(len(path) * _ITEM + (weight if isinstance(value, str) else weight // _NATIVE_SPEEDUP))
+        # Paid in case the value is compared or searched, which Liquid does out of sight.
+        deposit = weight if isinstance(value, str) else weight // _NATIVE_SPEEDUP
+        self.budget.spend(len(path) * _ITEM + deposit)
+        self._last_read = value, deposit
         return value
 
     def get_buffer(self, buf: TextIO | None = None) -> StringIO:
@@ -93,10 +100,14 @@ class MeteredContext(RenderContext):
 
     def _apply(self, name: str, function: Callable[..., object], value: Any, /, *args: Any, **named: Any) -> object:
         if name in _PICKING:
+            # The deposit comes back, so that `lines | size` is cheap inside a loop over the lines.
+            if name == "size" and value is self._last_read[0]:
+                self.budget.spend(-self._last_read[1])
+                self._last_read = None, 0
             return function(value, *args, **named)
         if name in _TAKING_TEXT:
             args = tuple("" if arg is None else arg for arg in args)
-        if name == "date" and value is None:
+        if name in ("date", "join", "slice") and value is None:
             return ""
         self._pay_ahead(name, value, [*args, *named.values()])
         _check_size(_predicted_size(name, value, args, named))

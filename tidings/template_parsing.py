@@ -18,6 +18,7 @@ MAX_SOURCE = 100_000
 MAX_TAG_LENGTH = 2_000
 MAX_TAG_PADDING = 100
 MAX_NESTING = 20
+MAX_BRACKET_NESTING = 3
 
 _OPENING = re.compile(r"\{[{%]")
 _TAG_NAME = re.compile(r"\{%-?\s*(#|\w+)")
@@ -65,6 +66,8 @@ def _check_delimiters(source: str) -> None:
             raise refusal(f"a tag can have {MAX_TAG_LENGTH:,} characters")
         if len(inside) - len(inside.rstrip()) > MAX_TAG_PADDING:
             raise refusal(f"a tag can end with {MAX_TAG_PADDING} spaces")
+        if not inside.strip():
+            raise refusal("a tag is empty")
         if closing == "%}" and not _TAG_NAME.match(source, start):
             raise refusal("a tag needs a name, such as if or for")
         if verbatim := _VERBATIM.match(source, start):
@@ -86,6 +89,8 @@ def _meter(nodes: Iterable[Node], context: RenderContext) -> int:
             elif isinstance(expression, Path) and isinstance(node, CycleNode):
                 # Liquid would keep a copy of every value that a cycle has seen.
                 raise LiquidError("cycle takes quoted text or numbers", token=node.token)
+            elif isinstance(expression, Path) and _bracket_depth(expression) > MAX_BRACKET_NESTING:
+                raise LiquidError(f"brackets can be nested {MAX_BRACKET_NESTING} deep", token=node.token)
             elif isinstance(expression, FilteredExpression):
                 for used in expression.filters or ():
                     cost += STEP * 2
@@ -98,6 +103,10 @@ def _meter(nodes: Iterable[Node], context: RenderContext) -> int:
         else:
             cost += inner
     return cost
+
+
+def _bracket_depth(path: Expression) -> int:
+    return max((1 + _bracket_depth(inner) for inner in path.children()), default=0)
 
 
 def _with_operands(expressions: Iterable[Expression]) -> Iterator[Expression]:
