@@ -1,5 +1,7 @@
 """Notifications by e-mail."""
 
+from contextlib import suppress
+from email import policy
 from email.headerregistry import Address
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -10,6 +12,7 @@ from tidings.channels.base import Notification, invalid_recipient, invalid_trans
 from tidings.errors import NotificationError, SendError
 from tidings.mail import Mail, send_mail
 from tidings.outbound import OutboundGuard
+from tidings.text import one_line
 
 MAX_ADDRESS = 320
 
@@ -24,12 +27,8 @@ class EmailChannel:
 
     def __init__(self, smtp_url: str, sender: str, *, guard: OutboundGuard | None = None) -> None:
         _check_server(smtp_url, guard)
-        try:
-            address = _parsed(sender, named=True)
-        except EmailNotValidError as error:
-            raise invalid_transport("sender", f"The sender is not an e-mail address. {error}") from None
-        local, _, self._domain = (address.ascii_email or address.normalized).rpartition("@")
-        self.sender = str(Address(address.display_name or "", local, self._domain))
+        address = _sender(sender)
+        self.sender, self._domain = str(address), address.domain
         self._url, self._guard = smtp_url, guard
 
     def recipient(self, to: str) -> str:
@@ -55,10 +54,20 @@ class EmailChannel:
             raise invalid_recipient(f"The recipient must be one e-mail address. {error}") from None
 
 
-def _parsed(text: str, *, named: bool = False) -> ValidatedEmail:
+def _sender(text: str) -> Address:
+    """Unlike a recipient, it may be at a name such as localhost or mail.internal."""
+    with suppress(ValueError, IndexError):
+        header = policy.default.header_factory("From", text)
+        if text == one_line(text) and "=?" not in text and not header.defects and len(header.addresses) == 1:
+            address: Address = header.addresses[0]
+            return address
+    raise invalid_transport("sender", "The sender must be one e-mail address, such as Acme <news@example.com>.")
+
+
+def _parsed(text: str) -> ValidatedEmail:
     if len(text) > MAX_ADDRESS:
         raise EmailNotValidError("It is too long.")
-    address = validate_email(text.strip(), check_deliverability=False, test_environment=True, allow_display_name=named)
+    address = validate_email(text.strip(), check_deliverability=False, test_environment=True)
     # Mail programs decode "=?…?=", and some relays pass "user%host@" or "host!user@" on to that other host.
     if "=?" in text or {"%", "!"} & set(address.local_part):
         raise EmailNotValidError('It cannot hold "%", "!" or "=?".')

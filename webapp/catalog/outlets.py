@@ -1,10 +1,10 @@
 """Where a route's notification goes, and whom it may go to."""
 
-from email.utils import formataddr, parseaddr
+from email.utils import parseaddr
 
 from tidings.broadcast_type import BroadcastType
 from tidings.channels import Channel, EmailChannel, Notification
-from tidings.text import one_line
+from tidings.text import one_line, quoted
 from webapp.accounts.access import Actor
 from webapp.accounts.models import Member, MemberStatus, Workspace
 from webapp.broadcasts import publishing, rules
@@ -28,7 +28,7 @@ def channels(tx: Tx, workspace: Workspace, route: StoredRoute) -> list[Channel]:
         raise Conflict(
             "no_mail_server", "No mail server is set up. Give the route a transport, or have TIDINGS_SMTP_URL set."
         )
-    sender = formataddr((workspace.name, parseaddr(tx.settings.mail_sender)[1]))
+    sender = f"{quoted(workspace.name.replace('=?', '= ?'))} <{parseaddr(tx.settings.mail_sender)[1]}>"
     return [EmailChannel(tx.settings.smtp_url, sender), *found]
 
 

@@ -107,7 +107,7 @@ def get(tx: Tx, workspace_id: int, name: str) -> StoredRoute:
 
 
 def spec_of(tx: Tx, stored: StoredRoute) -> RouteSpec:
-    names = {
+    names: dict[str, Any] = {
         field: tx.get_one(Transport, transport_id).name
         for field, transport_id in (("transport", stored.transport_id), ("fallback", stored.fallback_id))
         if transport_id
