@@ -15,6 +15,7 @@ from tidings.outbound import OutboundGuard
 from tidings.text import one_line
 
 MAX_ADDRESS = 320
+_RELAYING = {"%", "!"}
 
 
 class EmailChannel:
@@ -60,7 +61,8 @@ def _sender(text: str) -> Address:
         header = policy.default.header_factory("From", text)
         if text == one_line(text) and "=?" not in text and not header.defects and len(header.addresses) == 1:
             address: Address = header.addresses[0]
-            return address
+            if not _RELAYING & set(address.username):
+                return address
     raise invalid_transport("sender", "The sender must be one e-mail address, such as Acme <news@example.com>.")
 
 
@@ -69,7 +71,7 @@ def _parsed(text: str) -> ValidatedEmail:
         raise EmailNotValidError("It is too long.")
     address = validate_email(text.strip(), check_deliverability=False, test_environment=True)
     # Mail programs decode "=?…?=", and some relays pass "user%host@" or "host!user@" on to that other host.
-    if "=?" in text or {"%", "!"} & set(address.local_part):
+    if "=?" in text or _RELAYING & set(address.local_part):
         raise EmailNotValidError('It cannot hold "%", "!" or "=?".')
     return address
 
