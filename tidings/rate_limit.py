@@ -1,0 +1,37 @@
+"""How often a route may send, counted in memory."""
+
+import math
+import threading
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from time import monotonic
+
+from tidings.errors import NotificationError
+
+
+@dataclass(frozen=True)
+class RateLimit:
+    """At most `sends` in any stretch of `seconds`."""
+
+    sends: int
+    seconds: float = 60
+
+    def __post_init__(self) -> None:
+        if self.sends < 1 or not 0 < self.seconds < math.inf:
+            raise ValueError("A rate limit needs at least one send, and a positive number of seconds.")
+
+
+class RateLimiter:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._moments: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    def take(self, route: str, limit: RateLimit) -> None:
+        with self._lock:
+            now, moments = monotonic(), self._moments[route]
+            while moments and moments[0] + limit.seconds <= now:
+                moments.popleft()
+            if len(moments) >= limit.sends:
+                problem = f"This route has reached its limit of {limit.sends} in {limit.seconds:g} seconds."
+                raise NotificationError("rate_limited", problem, retry_after=moments[0] + limit.seconds - now)
+            moments.append(now)
