@@ -1,12 +1,15 @@
 """One attempt to send a notification, and what a caller is told about it."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tidings.channels import Channel, Notification
-from tidings.errors import SendError
+from tidings.errors import SendError, Unconfirmed
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,13 @@ def attempt(notification: Notification, channels: Sequence[Channel]) -> tuple[Ch
     for channel in channels:
         try:
             return channel, channel.send(notification) | ({"fallback": True} if failures else {})
+        except Unconfirmed:
+            raise  # A fallback would probably make a second copy.
         except SendError as failure:
             failures.append(failure)
+        except Exception:
+            # Unlike a SendError's, its text may hold a credential, and the message goes to an agent.
+            log.exception("A channel of %s broke", notification.route)
+            failures.append(SendError("The channel broke. The program's log has the cause.", retryable=False))
     reasons = " Then the fallback failed: ".join(str(failure) for failure in failures)
     raise SendError(reasons, retryable=any(failure.retryable for failure in failures))

@@ -9,6 +9,10 @@ class SendError(Exception):
         self.retryable = retryable
 
 
+class Unconfirmed(SendError):
+    """The connection ended before the other side said whether it had taken the notification."""
+
+
 class NotificationError(Exception):
     """A route or a send was refused. `code` is stable; `retry_after` is in seconds."""
 

@@ -12,6 +12,7 @@ from time import monotonic
 from tidings.attempt import SendResult
 from tidings.errors import NotificationError
 
+UNCONFIRMED = "send_unconfirmed"
 KEPT_SECONDS = 24 * 3600
 MAX_KEYS = 10_000
 
@@ -29,20 +30,21 @@ class IdempotencyKeys:
         self._claims: OrderedDict[Hashable, _Claim] = OrderedDict()
 
     def once(self, key: Hashable, request: object, send: Callable[[], SendResult]) -> SendResult:
-        """Simultaneous callers share one outcome. A failure frees the key, so that the call can be repeated."""
+        """Simultaneous callers share one outcome. A certain failure frees the key, so that the call can be repeated."""
         mine = _Claim(hashlib.sha256(json.dumps(request, sort_keys=True).encode()).digest(), monotonic())
         with self._lock:
             self._forget_old()
             claim = self._claims.setdefault(key, mine)
         if claim.fingerprint != mine.fingerprint:
             problem = "This idempotency key was used with another recipient or other input."
-            raise NotificationError("idempotency_conflict", problem)
+            raise NotificationError("idempotency_key_reused", problem)
         if claim is mine:
             try:
                 claim.outcome.set_result(send())
             except BaseException as failure:
-                with self._lock:
-                    del self._claims[key]
+                if getattr(failure, "code", None) != UNCONFIRMED:
+                    with self._lock:
+                        del self._claims[key]
                 claim.outcome.set_exception(failure)
         return claim.outcome.result()
 

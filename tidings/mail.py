@@ -13,7 +13,7 @@ from email.utils import formatdate, make_msgid, parseaddr
 from functools import lru_cache
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
-from tidings.errors import SendError
+from tidings.errors import SendError, Unconfirmed
 from tidings.outbound import OutboundGuard
 from tidings.text import one_line
 
@@ -58,7 +58,11 @@ def send_mail(url: str, mail: Mail, *, guard: OutboundGuard | None = None) -> No
                 if not isinstance(smtp.sock, ssl.SSLSocket):
                     raise SendError("The mail server offers no TLS, so the password was not sent.", retryable=False)
                 smtp.login(unquote(server.username), unquote(server.password or ""))
-            smtp.send_message(mail.as_message(), to_addrs=[mail.to])
+            try:
+                smtp.send_message(mail.as_message(), to_addrs=[mail.to])
+            except smtplib.SMTPServerDisconnected as error:
+                problem = f"The mail server {server.hostname} did not confirm the mail. It may have arrived."
+                raise Unconfirmed(problem, retryable=True) from error
     except smtplib.SMTPRecipientsRefused as error:
         raise _refused(*error.recipients[mail.to]) from error
     except smtplib.SMTPResponseException as error:

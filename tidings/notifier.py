@@ -17,9 +17,9 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from tidings.attempt import SendResult, Stopwatch, attempt
 from tidings.catalog import BoundRoute, Catalog, strings
 from tidings.channels import Notification
-from tidings.errors import NotificationError, SendError
+from tidings.errors import NotificationError, SendError, Unconfirmed
 from tidings.history import DEFAULT_SIZE, Entry, RouteTotals, stats
-from tidings.idempotency import IdempotencyKeys
+from tidings.idempotency import UNCONFIRMED, IdempotencyKeys
 from tidings.rate_limit import RateLimiter
 from tidings.templates import Rendered
 
@@ -145,11 +145,8 @@ class Notifier:
                 Notification(message_id, bound.route.name, address, content, checked), bound.channels
             )
         except SendError as failure:
-            raise NotificationError("send_failed", str(failure)) from failure
-        except Exception as failure:
-            # Unlike a SendError's, its text may hold a credential, and the message goes to an agent.
-            log.exception("A channel of %s broke", bound.route.name)
-            raise NotificationError("send_failed", "The channel broke. The program's log has the cause.") from failure
+            code = UNCONFIRMED if isinstance(failure, Unconfirmed) else "send_failed"
+            raise NotificationError(code, str(failure)) from failure
         return SendResult(message_id, "sent", channel.sender, address, data, render_ms, sending.ms)
 
     def _record(self, event: SendEvent, started_at: datetime, duration_ms: float) -> None:

@@ -14,6 +14,7 @@ from tidings.results import text_result
 from tidings.routes import Route, tool_name
 from tidings.templates import Rendered
 from tidings.text import one_line
+from tidings.validation import naming
 
 IDEMPOTENCY_KEY = "idempotencyKey"
 MAX_IDEMPOTENCY_KEY = 255
@@ -58,10 +59,13 @@ def tools_for(route: Route, *, dotted: bool = False) -> list[Tool]:
 def parse_send(route: Route, arguments: Mapping[str, Any]) -> SendCall:
     """Takes `{to, input: {…}}` and `{to, …fields}`."""
     to, key = arguments.get("to"), arguments.get(IDEMPOTENCY_KEY)
-    if to is None and route.needs_recipient:
-        raise NotificationError("invalid_input", "This is required.", field="to")
-    if not isinstance(to, str | None):
-        raise NotificationError("invalid_input", "Give one recipient, as a string.", field="to")
+    if not isinstance(to, str) and (to is not None or route.needs_recipient):
+        problem = "to: This is required." if to is None else "to: Give one recipient, as a string."
+        try:
+            route.schema.validate(parse_fields(route, arguments))
+        except NotificationError as also:
+            problem += f" {also.message}"
+        raise NotificationError("invalid_input", problem, field="to")
     if key is not None and not (isinstance(key, str) and len(key) <= MAX_IDEMPOTENCY_KEY):
         problem = f"Give a string of up to {MAX_IDEMPOTENCY_KEY} characters."
         raise NotificationError("invalid_input", problem, field=IDEMPOTENCY_KEY)
@@ -89,8 +93,7 @@ def rendered(content: Rendered) -> CallToolResult:
 
 
 def failed(error: NotificationError) -> CallToolResult:
-    body: dict[str, Any] = {"error": f"{error.field}: {error.message}" if error.field else error.message}
-    body["code"] = error.code
+    body: dict[str, Any] = {"error": naming(error.field, error.message), "code": error.code}
     if error.retry_after is not None:
         body["retryAfterMs"] = max(1, math.ceil(error.retry_after * 1000))
     return _json(body, is_error=True)

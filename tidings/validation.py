@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from tidings.text import one_line
+
 
 def problems(error: ValidationError) -> list[tuple[str, str]]:
     """Each bad field's dotted path, with a sentence about it."""
@@ -22,6 +24,12 @@ def problems(error: ValidationError) -> list[tuple[str, str]]:
 def first_problem(error: ValidationError) -> tuple[str | None, str]:
     field, sentence = problems(error)[0]
     return field or None, sentence
+
+
+def naming(field: str | None, sentence: str) -> str:
+    """The sentence, led by the name of the field that it is about."""
+    lead = f"{one_line(field)[:80]}: " if field else ""
+    return sentence if sentence.startswith(lead) else lead + sentence
 
 
 def flat_schema(model: type[BaseModel]) -> dict[str, Any]:

@@ -268,3 +268,41 @@ def test_stdio_is_the_full_server_with_the_history_of_another_process(storage, s
 def test_stdio_without_a_key_says_so_off_the_protocol_stream(storage):
     ended = tidings(storage, "stdio")
     assert (ended.returncode, ended.stdout, "TIDINGS_KEY" in ended.stderr) == (1, "", True)
+
+
+def test_a_repeat_gets_its_first_result_although_the_recipient_has_since_gone(site, agent):
+    add_route(site)
+    first = send(agent, idempotencyKey="k")
+    [ann] = site.operator.get(f"{ACME}/members", params={"q": "ann"}).json()["items"]
+    site.operator.delete(f"{ACME}/members/{ann['id']}")
+    assert send(agent, idempotencyKey="k") == first
+
+
+@sqlite_only
+def test_a_missing_recipient_does_not_hide_the_other_bad_fields(site, agent):
+    add_route(site)
+    error = json.loads(refusal(agent, SEND, seats="two"))["error"]
+    assert [error.count(f"{field}: ") for field in ("to", "name", "seats")] == [1, 1, 1]
+
+
+@sqlite_only
+def test_a_mail_that_may_have_arrived_does_not_go_to_the_fallback_too(site, agent, smtp, receiver):
+    async def keep_and_hang_up(server, _session, envelope):
+        smtp.messages.append(envelope)
+        server.transport.abort()
+        return "250 OK"
+
+    smtp.handle_DATA = keep_and_hang_up
+    add_transport(site, "hook", "webhook", receiver.url)
+    add_route(site, fallback="hook")
+    assert "may have arrived" in send(agent)["data"]["lastError"]
+    assert (len(smtp.messages), receiver.requests) == (1, [])
+
+
+@sqlite_only
+def test_an_email_fallback_needs_an_allowed_recipient(site, agent, smtp, receiver):
+    add_transport(site, "hook", "webhook", receiver.url)
+    add_transport(site, "mail", "email", smtp.url, sender="acme@example.com")
+    add_route(site, channel="webhook", transport="hook", fallback="mail", allowed_domains=["example.com"])
+    assert failure(agent, to="z@example.org")["code"] == "recipient_not_allowed"
+    assert failure(agent, to=None)["error"] == "to: This is required."

@@ -115,7 +115,7 @@ def test_simultaneous_calls_under_one_key_send_once():
     with ThreadPoolExecutor(8) as pool:
         ids = set(pool.map(lambda _: notifier.send("welcome", **ADA, idempotency_key="k").message_id, range(8)))
     assert len(ids) == len(outbox.sent) == len(events) == len(notifier.history()) == 1
-    assert refusal(notifier.send, "welcome", input={"name": "Bo"}, idempotency_key="k").code == "idempotency_conflict"
+    assert refusal(notifier.send, "welcome", input={"name": "Bo"}, idempotency_key="k").code == "idempotency_key_reused"
 
 
 def test_keys_expire(monkeypatch):

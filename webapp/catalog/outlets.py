@@ -35,7 +35,8 @@ def channels(tx: Tx, workspace: Workspace, route: StoredRoute) -> list[Channel]:
 def recipient(tx: Tx, route: StoredRoute, ways: list[Channel], to: str) -> str:
     if not ways:
         return _joined_member(tx, route, to).email
-    to = ways[0].recipient(to)
+    for way in ways:
+        to = way.recipient(to)
     if _uses_operators_mail(route) and not policy.of_workspace(tx, route.workspace_id).mail_anyone:
         _joined_member(tx, route, to)
     return to

@@ -55,7 +55,8 @@ def draft(tx: Tx, workspace_id: int, spec: RouteSpec) -> StoredRoute:
     )
     with as_refusals():
         route = compiled(tx, stored)
-    if spec.allowed_domains and spec.channel not in (ChannelKind.EMAIL, ChannelKind.INBOX):
+    kinds = {spec.channel, fallback.channel if fallback else None}
+    if spec.allowed_domains and kinds.isdisjoint((ChannelKind.EMAIL, ChannelKind.INBOX)):
         raise Invalid("invalid_input", "Only email and inbox routes have recipient domains.", field="allowed_domains")
     known = route.schema.advertised.get("properties")
     if known and (unknown := sorted(set(route.templates.variables) - set(known))):
@@ -116,12 +117,14 @@ def spec_of(tx: Tx, stored: StoredRoute) -> RouteSpec:
 
 
 def compiled(tx: Tx, stored: StoredRoute) -> Route:
+    ways = (stored.transport_id, stored.fallback_id)
     return Route(
         stored.name,
         _schema(json.dumps(stored.input_schema)),
         _templates(stored.body, stored.subject or None, stored.html or None),
         description=stored.description,
-        needs_recipient=tx.get_one(Transport, stored.transport_id).needs_recipient if stored.transport_id else True,
+        needs_recipient=not stored.transport_id
+        or any(tx.get_one(Transport, each).needs_recipient for each in ways if each),
         allowed_domains=stored.allowed_domains,
     )
 

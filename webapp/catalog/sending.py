@@ -33,8 +33,13 @@ def open_route(tx: Tx, actor: Actor, workspace_id: int | None, name: str) -> tup
 
 def send(db: Database, actor: Actor, workspace_id: int | None, name: str, call: SendCall) -> SendResult:
     """Returns after the first attempt. A failure that no retry can mend is raised."""
-    with db.read() as tx, as_refusals():
+    with db.read() as tx:
         workspace, stored, route = open_route(tx, actor, workspace_id, name)
+        # Before any check, since the route may have changed since the first call passed them.
+        earlier = _earlier(tx, stored, call)
+    if earlier:
+        return _result(_once_attempted(db, earlier))
+    with db.read() as tx, as_refusals():
         rendering = Stopwatch()
         fields, content = route.render(call.fields)
         render_ms = rendering.ms
@@ -52,12 +57,12 @@ def send(db: Database, actor: Actor, workspace_id: int | None, name: str, call: 
         render_ms=render_ms,
         started_at=db.clock.now(),
         caller_email=actor.email,
-        idempotency_key=call.idempotency_key and sha256(call.idempotency_key),
-        request_hash=sha256(json.dumps([to, call.fields], sort_keys=True)),
+        idempotency_key=None if call.idempotency_key is None else sha256(call.idempotency_key),
+        request_hash=_fingerprint(call),
     )
     with db.write() as tx:
         tx.lock(tx.get_one(Workspace, workspace.id))
-        earlier = _earlier(tx, record)
+        earlier = _earlier(tx, stored, call)
         if earlier is None:
             _admit(tx, actor, workspace, stored, record, notification, to_inbox=not ways)
     if earlier:
@@ -67,10 +72,16 @@ def send(db: Database, actor: Actor, workspace_id: int | None, name: str, call: 
     return _result(record)
 
 
-def _earlier(tx: Tx, record: Send) -> Send | None:
-    same_key = record.model_dump(include={"workspace_id", "route", "idempotency_key"})
-    earlier = tx.find(Send, **same_key) if record.idempotency_key else None
-    if earlier and earlier.request_hash != record.request_hash:
+def _fingerprint(call: SendCall) -> str:
+    return sha256(json.dumps([call.to, call.fields], sort_keys=True))
+
+
+def _earlier(tx: Tx, route: StoredRoute, call: SendCall) -> Send | None:
+    if call.idempotency_key is None:
+        return None
+    key = sha256(call.idempotency_key)
+    earlier = tx.find(Send, workspace_id=route.workspace_id, route=route.name, idempotency_key=key)
+    if earlier and earlier.request_hash != _fingerprint(call):
         raise Conflict("idempotency_key_reused", "This idempotency key was already used with other input.")
     return earlier
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tidings.inbox_tools import INBOX_TOOLS
 from tidings.results import attach, room_in, text_result
-from tidings.text import one_line
+from tidings.validation import naming
 from webapp.accounts.access import Actor
 from webapp.delivery.showing import Carrier, deliver
 from webapp.infra.db import Database, Tx
@@ -73,5 +73,4 @@ def _answer(db: Database, actor: Actor, call: Call) -> CallToolResult:
 
 
 def _refused(refusal: Refusal) -> CallToolResult:
-    named = f"{one_line(refusal.field)[:80]}: " if refusal.field else ""
-    return text_result(named + refusal.message, is_error=True)
+    return text_result(naming(refusal.field, refusal.message), is_error=True)

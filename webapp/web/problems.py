@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+from tidings.validation import naming
 from webapp.infra import errors
 
 MEDIA_TYPE = "application/problem+json"
@@ -36,7 +37,7 @@ def headers_of(refusal: errors.Refusal) -> dict[str, str]:
 
 def document(status: int, code: str, detail: str, field: str | None = None) -> dict[str, Any]:
     problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code}
-    return problem | ({"detail": f"{field}: {detail}", "field": field} if field else {"detail": detail})
+    return problem | ({"detail": naming(field, detail), "field": field} if field else {"detail": detail})
 
 
 def bearer_secret(headers: Mapping[str, str]) -> str | None:
