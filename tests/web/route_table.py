@@ -38,6 +38,7 @@ def furnish(site):
     ids = {member["email"].split("@")[0]: member["id"] for member in admin.get(f"{acme}/members").json()["items"]}
     notice = site.publish("acme", type="compliance", link=f"{site.url}/healthz")
     preview = site.visitor("admin@example.com").submit("/w/acme/imports", pasted="new@example.com")
+    operator.ok(f"{acme}/suppressions", recipients=["gone@example.com"])
     things = {
         "slug": "acme",
         "expert": site.workspace("coach", "expert"),
@@ -52,6 +53,9 @@ def furnish(site):
         "message_id": site.publish("acme"),
         "key_id": operator.ok("/keys", email="subscriber@example.com", label="own")["id"],
         "secret": last_part(site.sign_in_link("subscriber@example.com")),
+        "name": operator.ok(f"{acme}/routes", **ROUTE)["name"],
+        "transport": operator.ok(f"{acme}/transports", **TRANSPORT)["name"],
+        "recipient": "gone@example.com",
         "file_path": "css/app.css",
         "path": "nothing",
     }
@@ -74,6 +78,10 @@ CORRECTION = {"body": "Reworded.", "note": "A typo"}
 OVERRIDE = {"email": "subscriber@example.com", "reason": "On leave"}
 WORKSPACE = {"slug": "new", "name": "New", "kind": "org"}
 NAME = {"name": "Field"}
+ROUTE = {"name": "hello", "channel": "inbox", "input_schema": {"type": "object"}, "body": "Hello."}
+ROUTE_FORM = ROUTE | {"name": "other", "input_schema": '{"type": "object"}', "sends_per_minute": "5"}
+TRANSPORT = {"name": "hook", "channel": "webhook", "url": "https://hooks.example.test/"}
+BY_TRANSPORT = {"name": "transport"}
 EXPERT = {"slug": "expert"}
 INVITATION = {"token": "invitation"}
 NOTICE_LINK = {"token": "notice_link"}
@@ -214,6 +222,40 @@ TABLE = {
     "GET /api/v1/broadcasts/{id}/replies": Rule(STAFF),
     "GET /api/v1/broadcasts/{id}/revisions": Rule(STAFF),
     "POST /api/v1/broadcasts/{id}/corrections": Rule(WRITERS, CORRECTION | {"material": False}),
+    # The catalog.
+    "GET /w/{slug}/routes": Rule(WRITERS),
+    "GET /w/{slug}/routes/history": Rule(WRITERS),
+    "GET /w/{slug}/routes/new": Rule(ADMIN),
+    "POST /w/{slug}/routes/new": Rule(ADMIN, ROUTE_FORM),
+    "POST /w/{slug}/routes/fields": Rule(ADMIN, {"change": "add"}),
+    "POST /w/{slug}/routes/preview": Rule(ADMIN, ROUTE_FORM),
+    "GET /w/{slug}/routes/edit/{name}": Rule(ADMIN),
+    "POST /w/{slug}/routes/edit/{name}": Rule(ADMIN, ROUTE_FORM),
+    "POST /w/{slug}/routes/edit/{name}/test": Rule(ADMIN, ROUTE_FORM),
+    "POST /w/{slug}/routes/edit/{name}/delete": Rule(ADMIN),
+    "GET /w/{slug}/routes/transports": Rule(ADMIN),
+    "POST /w/{slug}/routes/transports": Rule(ADMIN, TRANSPORT),
+    "POST /w/{slug}/routes/transports/{name}/delete": Rule(ADMIN, using=BY_TRANSPORT),
+    "GET /w/{slug}/routes/controls": Rule(ADMIN),
+    "POST /w/{slug}/routes/controls": Rule(ADMIN, {"deny": "**"}),
+    "POST /w/{slug}/routes/controls/unsuppress": Rule(ADMIN, {"recipient": "gone@example.com"}),
+    f"GET {API}/routes": Rule(WRITERS),
+    f"POST {API}/routes": Rule(ADMIN, ROUTE | {"name": "other"}),
+    f"GET {API}/routes/{{name}}": Rule(WRITERS),
+    f"PUT {API}/routes/{{name}}": Rule(ADMIN, ROUTE),
+    f"DELETE {API}/routes/{{name}}": Rule(ADMIN),
+    f"POST {API}/routes/{{name}}/render": Rule(WRITERS, {"input": {}}),
+    f"POST {API}/routes/{{name}}/send": Rule(WRITERS, {"to": "subscriber@example.com"}),
+    f"GET {API}/route-history": Rule(WRITERS),
+    f"GET {API}/route-stats": Rule(WRITERS),
+    f"GET {API}/route-policy": Rule(ADMIN),
+    f"PUT {API}/route-policy": Rule(ADMIN, {"deny": ["**"]}),
+    f"GET {API}/transports": Rule(ADMIN),
+    f"POST {API}/transports": Rule(ADMIN, TRANSPORT),
+    f"DELETE {API}/transports/{{name}}": Rule(ADMIN, using=BY_TRANSPORT),
+    f"GET {API}/suppressions": Rule(ADMIN),
+    f"POST {API}/suppressions": Rule(ADMIN, {"recipients": ["new@example.com"]}),
+    f"DELETE {API}/suppressions/{{recipient}}": Rule(ADMIN),
     # Compliance and evidence.
     "GET /w/{slug}/compliance": Rule(OVERSEERS),
     "GET /w/{slug}/compliance/groups": Rule(OVERSEERS),

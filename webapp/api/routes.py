@@ -57,7 +57,7 @@ class RenderedOut(Output):
 class SentOut(Output):
     """The same JSON as the route's send tool returns."""
 
-    message_id: str = Field(alias="messageId")
+    messageId: str
     status: Literal["sent", "queued", "suppressed"]
     data: dict[str, Any]
     timing: dict[str, float]

@@ -7,6 +7,7 @@ from webapp.accounts import keys, workspaces
 from webapp.accounts.access import allowed_scopes
 from webapp.accounts.models import Key, Scope
 from webapp.dashboard.client_configs import CLIENTS
+from webapp.dashboard.route_form import words
 from webapp.infra.errors import Invalid, NotFound, Unavailable
 from webapp.infra.tokens import sha256
 from webapp.web.routing import action, page, stream
@@ -34,6 +35,7 @@ def connect_page(visit: Visit) -> Reply:
         chosen=_chosen_client(visit.query("client")),
         scopes=[(scope, scope, SCOPE_HINTS.get(scope, "")) for scope in Scope if scope in allowed],
         places=[(row.slug, row.name) for row in workspaces.mine(visit.tx, visit.actor)],
+        notify_in=visit.query("notify") if Scope.NOTIFY in allowed else "",
         keys=keys.mine(visit.tx, visit.actor),
     )
 
@@ -48,6 +50,8 @@ def create_key(visit: Visit) -> Reply:
         "scopes": visit.fields("scopes"),
         "workspace": visit.field("workspace") or None,
         "silent": visit.checked("silent"),
+        "expose": words(visit.field("expose")),
+        "deny": words(visit.field("deny")),
     }
     key, secret = keys.issue(visit.tx, visit.actor, keys.NewKey.parse(typed))
     # The secret crosses the redirect in a cookie, so that a reload neither makes a second key nor shows this one again.

@@ -14,7 +14,7 @@ from webapp.compliance import summary
 from webapp.delivery import engagement, inbox, tallies
 from webapp.delivery.models import Delivery, Method
 from webapp.delivery.showing import Carrier, deliver
-from webapp.demo import notices
+from webapp.demo import notices, notifications
 from webapp.demo.content import POSTS, Post
 from webapp.demo.people import EXPERT, PERSONAS
 from webapp.demo.population import Regular, actor_for, populate
@@ -56,12 +56,14 @@ class History:
         self.sent: list[Sent] = []
         with self.db.write() as tx:
             self.regulars = populate(tx, self.chance)
+            notifications.add_routes(tx)
 
     def live_through(self, days_ago: int) -> None:
         self.clock.shift = timedelta(days=-days_ago)
         for post in POSTS:
             if post.days_ago == days_ago:
                 self._publish(post)
+        notifications.send_those_of(self.db, days_ago)
         if event := notices.EVENTS.get(days_ago):
             with self.db.write() as tx:
                 event(tx, *(sent.broadcast for sent in self.sent if sent.broadcast.mandatory))
