@@ -170,6 +170,8 @@ def upgrade() -> None:
         sa.Column("route_filters", sa.JSON(), nullable=False),
         sa.Column("silent", sa.Boolean(), nullable=False),
         sa.Column("is_operator", sa.Boolean(), nullable=False),
+        sa.Column("resource", sa.String()),
+        sa.Column("redirect_host", sa.String()),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("last_used_at", sa.DateTime(timezone=True)),
         sa.Column("last_client", sa.String()),
@@ -314,6 +316,21 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_transport_workspace_id"),
         sa.PrimaryKeyConstraint("id", name="pk_transport"),
         sa.UniqueConstraint("workspace_id", "name", name="uq_transport_workspace_id_name"),
+    )
+    op.create_table(
+        "upstream",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("slug", sa.String(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("sealed", sa.String(), nullable=False),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("header_names", sa.JSON(), nullable=False),
+        sa.Column("group_ids", sa.JSON(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_upstream_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_upstream"),
+        sa.UniqueConstraint("workspace_id", "slug", name="uq_upstream_workspace_id_slug"),
     )
     op.create_table(
         "absence",

@@ -23,6 +23,8 @@ class Actor:
     key_hash: str | None = None
     workspace_id: int | None = None  # The one workspace that the key may administer.
     silent: bool = False
+    # Set when a workspace's own server acts for the person. It reaches that workspace's messages alone.
+    host_id: int | None = None
 
     @classmethod
     def signed_in(cls, person: Person) -> "Actor":
@@ -50,6 +52,7 @@ class Can(Enum):
     NOTIFY = "send notifications", (Role.ADMIN, Role.AUTHOR), (Scope.NOTIFY,)
     VIEW_MEMBERS = "see members", (Role.ADMIN, Role.AUDITOR), (Scope.ADMIN,)
     AUDIT = "see compliance records", (Role.ADMIN, Role.AUDITOR), (Scope.SEND, Scope.ADMIN)
+    DELIVER = "pass messages on to members", (Role.ADMIN,), (Scope.DELIVER,)
     MANAGE = "manage this workspace", (Role.ADMIN,), (Scope.ADMIN,)
 
     def __init__(self, phrase: str, roles: tuple[Role, ...], scopes: tuple[Scope, ...]) -> None:

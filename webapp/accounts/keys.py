@@ -63,7 +63,9 @@ class NewKey(RouteFilter):
     silent: bool = Field(False, description="A silent key, for CI, receives no messages.")
 
 
-def authenticate(tx: Tx, secret: str, usage: KeyUsage | None = None, client: str | None = None) -> Actor:
+def authenticate(
+    tx: Tx, secret: str, usage: KeyUsage | None = None, client: str | None = None, *, path: str = "/mcp"
+) -> Actor:
     """Reads the key afresh every time, so a revocation holds on the next request."""
     secret_hash = sha256(secret)
     key = tx.run(_BY_HASH, {"secret_hash": secret_hash}).first()
@@ -106,6 +108,8 @@ def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
         raise Forbidden("operator_only", "Only the operator can make a key for someone else.", field="email")
     if beyond := set(new.scopes) - actor.scopes:
         raise Forbidden("scope_exceeded", f"A key cannot grant a scope it lacks: {min(beyond)}.", field="scopes")
+    if Scope.DELIVER in new.scopes and set(new.scopes) != {Scope.DELIVER}:
+        raise Invalid("scope_stands_alone", "A key with the scope “deliver” can have no other.", field="scopes")
     owner = person_for(tx, new.email or actor.email)
     workspace_id = workspace_for_key(tx, actor, owner, new)
     if beyond := set(new.scopes) - allowed_scopes(tx, owner.id, workspace_id):
@@ -132,10 +136,11 @@ def workspace_for_key(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int |
     if new.workspace:
         reader = Actor(actor.person_id, actor.email, actor.is_operator, workspace_id=actor.workspace_id)
         return workspace_for(tx, reader, Can.READ, new.workspace).id
-    if actor.workspace_id or Scope.NOTIFY not in new.scopes:
+    bound = [can for can in (Can.DELIVER, Can.NOTIFY) if set(can.scopes) & set(new.scopes)]
+    if actor.workspace_id or not bound:
         return actor.workspace_id
     query = select(members.c.workspace_id).filter_by(person_id=owner.id, status=MemberStatus.JOINED)
-    candidates: list[int] = list(tx.run(query.where(members.c.role.in_(Can.NOTIFY.roles))).scalars())
+    candidates: list[int] = list(tx.run(query.where(members.c.role.in_(bound[0].roles))).scalars())
     if len(candidates) > 1:
         raise Invalid("workspace_needed", "Say which workspace this key is for.", field="workspace")
     return candidates[0] if candidates else None

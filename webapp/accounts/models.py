@@ -37,6 +37,7 @@ class Scope(StrEnum):
     NOTIFY = "notify"
     KEYS = "keys"
     ADMIN = "admin"
+    DELIVER = "deliver"  # For a workspace's own MCP server, to pass its messages on to its members.
 
 
 class Person(SQLModel, table=True):
@@ -106,6 +107,9 @@ class Key(SQLModel, table=True):
     route_filters: list[dict[str, list[str]]] = Field(default_factory=list, sa_type=JSON)
     silent: bool = False
     is_operator: bool = False
+    # Set on a connection: a key that an OAuth client holds through short-lived tokens, for the endpoint at this path.
+    resource: str | None = None
+    redirect_host: str | None = None
     created_at: datetime
     last_used_at: datetime | None = None
     last_client: str | None = None

@@ -26,7 +26,9 @@ def check_messages(db: Database, actor: Actor, client: str, asked: CheckMessages
         return "This key is silent, so it receives no messages."
     with db.read() as tx:
         messages = tx.run(inbox.live(tx, actor).add_columns(d.reached_at)).all()
-        pages = _pages([(m, wording.paragraph(tx, m, m.sender, m.member_id)) for m in messages])
+        pages = _pages(
+            [(m, wording.paragraph(tx, m, m.sender, m.member_id, hosted=bool(actor.host_id))) for m in messages]
+        )
     if not pages:
         return "You have no messages."
     if asked.page > len(pages):

@@ -48,7 +48,8 @@ def shelf(tx: Tx, actor: Actor, which: Shelf) -> Select[*tuple[Any, ...]]:
 
 def _mine(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
     actor.need(Scope.READ)
-    return MESSAGES.params(person_id=actor.person_id, now=tx.now)
+    mine = MESSAGES.params(person_id=actor.person_id, now=tx.now)
+    return mine.where(broadcasts.c.workspace_id == actor.host_id) if actor.host_id else mine
 
 
 def find(tx: Tx, actor: Actor, message_id: str) -> tuple[Broadcast, Delivery]:

@@ -1,11 +1,12 @@
 """The delivery step: chooses the messages for tool calls, and commits each showing before it is returned."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import Integer, bindparam, func, insert, select, update
 
 from tidings.results import message_size
 from webapp.accounts.access import Actor
@@ -29,6 +30,7 @@ _WAITING = (
         UNSETTLED,
         broadcasts.c.mandatory | (~ENGAGED & d.auto_dismissed_at.is_(None)),
         ~MUTED,
+        members.c.workspace_id == func.coalesce(bindparam("host_id", type_=Integer), members.c.workspace_id),
         people.c.snoozed_until.is_(None) | (people.c.snoozed_until <= bindparam("now")),
     )
 )
@@ -66,20 +68,20 @@ class Carrier:
     room: int
 
 
-def deliver(db: Database, carriers: Sequence[Carrier]) -> list[list[str]]:
+def deliver(db: Database, carriers: Sequence[Carrier], within_ms: float = math.inf) -> list[list[str]]:
     """The paragraphs for each carrier. All share one commit, and with nothing to show there is no write.
 
     Never raises: if delivery fails or is late, the answers go out alone and the messages stay pending.
     """
     try:
-        return _deliver(db, carriers)
+        return _deliver(db, carriers, min(within_ms, db.settings.delivery_deadline_ms))
     except Exception as error:
         log.warning("Answers went out without their messages: %s", error, exc_info=not isinstance(error, Unavailable))
         return [[] for _ in carriers]
 
 
-def _deliver(db: Database, carriers: Sequence[Carrier]) -> list[list[str]]:
-    deadline = db.clock.monotonic() + db.settings.delivery_deadline_ms / 1000
+def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> list[list[str]]:
+    deadline = db.clock.monotonic() + within_ms / 1000
     paragraphs: list[list[str]] = [[] for _ in carriers]
     with db.read() as tx:
         due = [index for index, carrier in enumerate(carriers) if _choose(tx, carrier)]
@@ -105,7 +107,7 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
     if carrier.actor.silent or not carrier.room:
         return []
     person_id, settings = carrier.actor.person_id, tx.settings
-    waiting = tx.run(_WAITING, {"person_id": person_id, "now": tx.now}).all()
+    waiting = tx.run(_WAITING, {"person_id": person_id, "now": tx.now, "host_id": carrier.actor.host_id}).all()
     ordered = rules.in_order(waiting, tx.now, timedelta(seconds=settings.repeat_gap_seconds))
     if not ordered:
         return []
@@ -118,7 +120,9 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
     worded: dict[str, str] = {}
 
     def size(message: Message) -> int:
-        worded[message.id] = wording.paragraph(tx, message, message.sender, message.member_id)
+        worded[message.id] = wording.paragraph(
+            tx, message, message.sender, message.member_id, hosted=bool(carrier.actor.host_id)
+        )
         return message_size(worded[message.id])
 
     return [(message, worded[message.id]) for message in rules.choose(((m, size(m)) for m in ordered), budget)]

@@ -14,7 +14,7 @@ def tracked_link(tx: Tx, broadcast_id: str, member_id: int) -> str:
     return f"{tx.settings.public_url}/l/{tx.vault.sign(LINK, broadcast_id, member_id)}"
 
 
-def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int) -> str:
+def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int, *, hosted: bool = False) -> str:
     """`broadcast` is a Broadcast, or a row with its columns."""
     kind = f"{broadcast.type}, mandatory" if broadcast.mandatory else broadcast.type
     parts = [f"Message for you from {escaped(sender)} ({kind}, id {broadcast.id}): {quoted(broadcast.body)}"]
@@ -25,7 +25,7 @@ def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int) -> str:
     if broadcast.due_at:
         parts.append(f"{'Due' if broadcast.due_at > tx.now else 'Overdue since'} {spell(broadcast.due_at)}.")
     if broadcast.mandatory:
-        where = "signed in" if broadcast.signed_in_only else "here (acknowledge_message) or"
+        where = "signed in" if broadcast.signed_in_only or hosted else "here (acknowledge_message) or"
         parts.append(f"It is repeated until you acknowledge it, {where} at {tx.settings.public_url}/inbox on the web.")
         parts.append(f"Acknowledging means: {quoted(broadcast.attestation)}")
     if broadcast.link:

@@ -37,9 +37,10 @@ class Caller:
     secret: str
     client: str
     usage: KeyUsage
+    path: str = "/mcp"  # The endpoint: an OAuth token holds only for the one that it was issued for.
     actor: Actor | None = None
 
     def check(self, tx: Tx) -> Actor:
         if self.actor is None:
-            self.actor = keys.authenticate(tx, self.secret, self.usage, self.client)
+            self.actor = keys.authenticate(tx, self.secret, self.usage, self.client, path=self.path)
         return self.actor

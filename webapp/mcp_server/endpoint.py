@@ -52,7 +52,11 @@ def mcp_route(db: Database, usage: KeyUsage) -> ASGIRouteHandler:
             reply = await answer(str(scope.get("method")), headers, receive)
         except Refusal as refusal:
             status = problems.status_of(refusal)
-            reply = status, problems.document(status, refusal.code, refusal.message), problems.headers_of(refusal)
+            reply = (
+                status,
+                problems.document(status, refusal.code, refusal.message),
+                problems.challenge(db.settings.public_url, "/mcp", refusal),
+            )
         await _respond(send, *reply)
 
     return endpoint

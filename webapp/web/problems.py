@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 from tidings.validation import naming
 from webapp.infra import errors
@@ -43,3 +44,12 @@ def document(status: int, code: str, detail: str, field: str | None = None) -> d
 def bearer_secret(headers: Mapping[str, str]) -> str | None:
     scheme, _, secret = headers.get("authorization", "").strip().partition(" ")
     return (secret if scheme.lower() == "bearer" else headers.get("x-api-key", "")).strip() or None
+
+
+def challenge(public_url: str, path: str, refusal: errors.Refusal) -> dict[str, str]:
+    """The headers of a refusal at an MCP endpoint. A 401 tells the client where OAuth starts."""
+    if not isinstance(refusal, errors.Unauthenticated):
+        return headers_of(refusal)
+    invalid = "" if refusal.code == "key_missing" else 'error="invalid_token", '
+    metadata = f"{public_url}/.well-known/oauth-protected-resource{quote(path)}"
+    return {"WWW-Authenticate": f'Bearer {invalid}resource_metadata="{metadata}"'}
