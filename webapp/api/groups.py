@@ -8,7 +8,7 @@ from pydantic import Field
 
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.audience import group_admin
-from webapp.broadcasts import targets
+from webapp.gateway import upstreams
 from webapp.infra.ids import row_id
 
 TAGS = ["Groups"]
@@ -54,6 +54,6 @@ def rename_group(
 
 @delete("/workspaces/{slug:str}/groups/{group_id:str}", sync_to_thread=True, tags=TAGS)
 def delete_group(db: Db, actor: Caller, slug: FromPath[str], group_id: FromPath[str]) -> None:
-    """Delete a group; its people stay. 409 while an unexpired broadcast targets it. Needs the scope `admin`."""
+    """Delete a group; its people stay. 409 while an upstream or live broadcast names it. Needs the scope `admin`."""
     with db.write() as tx:
-        targets.delete_group(tx, actor, slug, row_id(group_id, "group"))
+        upstreams.delete_group(tx, actor, slug, row_id(group_id, "group"))

@@ -2,7 +2,7 @@
 
 from webapp.accounts.access import Can
 from webapp.audience import group_admin
-from webapp.broadcasts import targets
+from webapp.gateway import upstreams
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -38,5 +38,5 @@ def rename_group(visit: Visit, slug: str, group_id: int) -> Reply:
 @action("/w/{slug:str}/groups/{group_id:int}/delete", form_page=group_form)
 def delete_group(visit: Visit, slug: str, group_id: int) -> Reply:
     workspace = visit.enter(slug, Can.MANAGE)
-    group = targets.delete_group(visit.tx, visit.actor, slug, group_id)
+    group = upstreams.delete_group(visit.tx, visit.actor, slug, group_id)
     return visit.redirect(f"/w/{workspace.slug}/groups", f"“{group.name}” was deleted. Its people are still members.")

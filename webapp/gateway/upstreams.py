@@ -1,0 +1,236 @@
+"""A workspace's upstream servers, and who may reach them. Addresses and headers are encrypted and never shown again."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import Row, bindparam, select
+
+from tidings.errors import NotificationError
+from tidings.outbound import http_url
+from tidings.text import one_line
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import MemberStatus, Scope, members, workspaces
+from webapp.audience import group_admin, groups
+from webapp.audience.groups import GroupName
+from webapp.audience.models import Group, placements
+from webapp.broadcasts import targets
+from webapp.gateway import upstream_headers
+from webapp.gateway.models import Upstream, upstreams
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid, NotFound
+from webapp.infra.inputs import Input, Slug, text
+from webapp.infra.outbound import guard_for
+from webapp.infra.tokens import sha256
+from webapp.infra.vault import Vault
+
+MAX_UPSTREAMS = 50
+Headers = Annotated[dict[str, str], AfterValidator(lambda typed: upstream_headers.checked(typed.items()))]
+Address = Annotated[str, text(2000)]
+
+# A row for each upstream of the person's workspaces and each group that they are in there.
+_CANDIDATES = (
+    select(
+        *upstreams.c["id", "workspace_id", "slug", "description", "sealed", "group_ids"],
+        workspaces.c.slug.label("workspace_slug"),
+        workspaces.c.name.label("workspace_name"),
+        placements.c.group_id,
+    )
+    .select_from(upstreams.join(workspaces).join(members, members.c.workspace_id == workspaces.c.id))
+    .outerjoin(placements, placements.c.member_id == members.c.id)
+    .where(members.c.person_id == bindparam("person_id"), members.c.status == MemberStatus.JOINED)
+)
+_BY_SLUGS = _CANDIDATES.where(workspaces.c.slug == bindparam("workspace"), upstreams.c.slug == bindparam("upstream"))
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What it takes to connect to an upstream."""
+
+    id: int
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False, hash=False)
+    revision: str  # Changes on every edit.
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a member knows of an upstream."""
+
+    workspace_slug: str
+    workspace_name: str
+    slug: str
+    description: str
+
+    @property
+    def path(self) -> str:
+        return path_of(self.workspace_slug, self.slug)
+
+
+class UpstreamChange(Input):
+    """What is left out stays as it is."""
+
+    url: Address | None = Field(None, description="With another scheme, host or port, give `headers` again too.")
+    headers: Headers | None = Field(None, description="These replace all the stored ones.")
+    groups: list[GroupName] | None = Field(None, max_length=100, description="Empty: every joined member.")
+    description: Annotated[str, text(200, required=False)] | None = None
+
+
+class NewUpstream(Input):
+    slug: Slug
+    url: Address = Field(description="The server's Streamable HTTP endpoint.")
+    headers: Headers = Field({}, description="Sent with every request to it.")
+    groups: list[GroupName] = Field([], max_length=100, description="Without any, every joined member.")
+    description: Annotated[str, text(200, required=False)] = ""
+
+
+def path_of(workspace_slug: str, upstream_slug: str) -> str:
+    return f"/mcp/{workspace_slug}/{upstream_slug}"
+
+
+def target_for(tx: Tx, actor: Actor, workspace_slug: str, upstream_slug: str) -> Target:
+    """Read afresh on every request, so that leaving a group holds on the next one."""
+    actor.need(Scope.READ)
+    slugs = {"workspace": one_line(workspace_slug).lower(), "upstream": one_line(upstream_slug).lower()}
+    for row in tx.run(_BY_SLUGS, {"person_id": actor.person_id, **slugs}).all():
+        if _admits(row, actor):
+            return _unsealed(tx.vault, row.id, row.sealed)
+    raise NotFound("upstream")
+
+
+def offered(tx: Tx, actor: Actor) -> list[Offer]:
+    """Every upstream that the actor may use."""
+    actor.need(Scope.READ)
+    rows = tx.run(_CANDIDATES.order_by(workspaces.c.slug, upstreams.c.slug), {"person_id": actor.person_id})
+    usable = {row.id: row for row in rows if _admits(row, actor)}
+    return [Offer(row.workspace_slug, row.workspace_name, row.slug, row.description) for row in usable.values()]
+
+
+def _admits(row: Row[*tuple[Any, ...]], actor: Actor) -> bool:
+    within_reach = actor.host_id is None and actor.workspace_id in (None, row.workspace_id)
+    return within_reach and (not row.group_ids or row.group_id in row.group_ids)
+
+
+@lru_cache(maxsize=1024)
+def _unsealed(vault: Vault, upstream_id: int, sealed: str) -> Target:
+    # Every edit encrypts anew, and no two encryptions are alike.
+    secrets = json.loads(vault.decrypt(sealed))
+    return Target(upstream_id, secrets["url"], MappingProxyType(secrets["headers"]), sha256(sealed)[:16])
+
+
+def listing(tx: Tx, actor: Actor, slug: str) -> list[Upstream]:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    return tx.find_all(Upstream, workspace_id=workspace.id, order_by=upstreams.c.slug)
+
+
+def get(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Upstream:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    upstream = tx.find(Upstream, workspace_id=workspace.id, slug=one_line(upstream_slug).lower())
+    if upstream is None:
+        raise NotFound("upstream")
+    return upstream
+
+
+def target_to_test(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Target:
+    """An admin may test an upstream without being in its groups."""
+    upstream = get(tx, actor, slug, upstream_slug)
+    return _unsealed(tx.vault, upstream.id, upstream.sealed)
+
+
+def create(tx: Tx, actor: Actor, slug: str, new: NewUpstream) -> Upstream:
+    workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    tx.lock(workspace)
+    taken = [upstream.slug for upstream in tx.find_all(Upstream, workspace_id=workspace.id)]
+    if new.slug in taken:
+        raise Conflict("slug_taken", f"This workspace already has an upstream named “{new.slug}”.", field="slug")
+    if len(taken) >= MAX_UPSTREAMS:
+        raise Conflict("too_many_upstreams", f"A workspace can have {MAX_UPSTREAMS} upstreams.")
+    _check_address(tx, new.url)
+    upstream = Upstream(
+        workspace_id=workspace.id,
+        slug=new.slug,
+        description=new.description,
+        group_ids=groups.resolve(tx, workspace.id, new.groups),
+        **_connection_columns(tx, new.url, new.headers),
+    )
+    _audit(tx, actor, tx.insert(upstream), "upstream.created")
+    return upstream
+
+
+def change(tx: Tx, actor: Actor, slug: str, upstream_slug: str, new: UpstreamChange) -> Upstream:
+    upstream = _held(tx, actor, slug, upstream_slug)
+    if new.url is not None:
+        _check_address(tx, new.url)
+    if new.url is not None and new.headers is not None:
+        url, headers = new.url, new.headers  # Nothing is decrypted, so this also mends a lost secret key.
+    else:
+        stored = _unsealed(tx.vault, upstream.id, upstream.sealed)
+        url, headers = new.url or stored.url, dict(stored.headers) if new.headers is None else new.headers
+        if new.headers is None and headers and _origin(url) != _origin(stored.url):
+            raise Invalid(
+                "headers_needed",
+                "The stored headers go only to the server they were entered for. Enter them again for the new one.",
+                field="headers",
+            )
+    if new.groups is not None:
+        upstream.group_ids = groups.resolve(tx, upstream.workspace_id, new.groups)
+    if new.description is not None:
+        upstream.description = new.description
+    _audit(tx, actor, upstream.sqlmodel_update(_connection_columns(tx, url, headers)), "upstream.changed")
+    return upstream
+
+
+def delete(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Upstream:
+    upstream = _held(tx, actor, slug, upstream_slug)
+    _audit(tx, actor, upstream, "upstream.deleted")
+    tx.delete(upstream)
+    return upstream
+
+
+def delete_group(tx: Tx, actor: Actor, slug: str, group_id: int) -> Group:
+    """Deletes a group, unless an upstream or a live broadcast names it."""
+    group = group_admin.held(tx, actor, slug, group_id)
+    for upstream in listing(tx, actor, slug):
+        if group.id in upstream.group_ids:
+            raise Conflict(
+                "group_in_use",
+                f"“{group.name}” cannot be deleted: it decides who may use the upstream “{upstream.slug}”. "
+                "Change that on the Gateway page first.",
+            )
+    return targets.delete_group(tx, actor, slug, group_id)
+
+
+def _held(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Upstream:
+    tx.lock(workspace_for(tx, actor, Can.MANAGE, slug))
+    return get(tx, actor, slug, upstream_slug)
+
+
+def _check_address(tx: Tx, url: str) -> None:
+    try:
+        guard_for(tx.settings).check_url(url)
+    except NotificationError as error:
+        raise Invalid(error.code, error.message, field="url") from None
+
+
+def _origin(url: str) -> tuple[str, bytes]:
+    address = http_url(url)
+    return address.scheme, address.netloc
+
+
+def _connection_columns(tx: Tx, url: str, headers: dict[str, str]) -> dict[str, Any]:
+    return {
+        "sealed": tx.vault.encrypt(json.dumps({"url": url, "headers": headers})),
+        "host": _origin(url)[1].decode(),
+        "header_names": list(headers),
+        "updated_at": tx.now,
+    }
+
+
+def _audit(tx: Tx, actor: Actor, upstream: Upstream, action: str) -> None:
+    users = groups.names_of(tx, upstream.group_ids) or ["every member"]
+    audit.record(tx, actor, upstream.workspace_id, action, upstream.slug, host=upstream.host, users=users)
