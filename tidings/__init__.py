@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tidings.catalog import Catalog
     from tidings.channels import AppriseChannel, Channel, EmailChannel, Notification, RecordingChannel, WebhookChannel
     from tidings.errors import NotificationError, SendError
+    from tidings.middleware import add_inbox
     from tidings.notifier import Notifier, SendEvent
     from tidings.outbound import OutboundGuard
     from tidings.rate_limit import RateLimit
@@ -36,6 +37,7 @@ __all__ = [
     "SendEvent",
     "SendResult",
     "WebhookChannel",
+    "add_inbox",
 ]
 
 # Loaded on first use, so that importing a small module does not bring in the MCP SDK.
@@ -45,6 +47,7 @@ _NAMES_BY_MODULE = {
     "catalog": ("Catalog",),
     "channels": ("AppriseChannel", "Channel", "EmailChannel", "Notification", "RecordingChannel", "WebhookChannel"),
     "errors": ("NotificationError", "SendError"),
+    "middleware": ("add_inbox",),
     "notifier": ("Notifier", "SendEvent"),
     "outbound": ("OutboundGuard",),
     "rate_limit": ("RateLimit",),

@@ -59,7 +59,9 @@ def draft(tx: Tx, workspace_id: int, spec: RouteSpec) -> StoredRoute:
     if spec.allowed_domains and kinds.isdisjoint((ChannelKind.EMAIL, ChannelKind.INBOX)):
         raise Invalid("invalid_input", "Only email and inbox routes have recipient domains.", field="allowed_domains")
     known = route.schema.advertised.get("properties")
-    if known and (unknown := sorted(set(route.templates.variables) - set(known))):
+    if (known or "properties" in spec.input_schema) and (
+        unknown := sorted(set(route.templates.variables) - set(known or ()))
+    ):
         raise Invalid("unknown_variable", f"The templates use “{unknown[0]}”, which is no field of the input.")
     return stored
 
@@ -91,6 +93,7 @@ def save(tx: Tx, actor: Actor, slug: str, spec: RouteSpec, replacing: str | None
 
 def delete(tx: Tx, actor: Actor, slug: str, name: str) -> None:
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
+    tx.lock(workspace)
     tx.delete(route := get(tx, workspace.id, name))
     audit.record(tx, actor, workspace.id, "route.deleted", route.name)
 

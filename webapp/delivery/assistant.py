@@ -1,14 +1,19 @@
 """What the three inbox tools do and say."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from mcp.types import Tool
+from pydantic import BaseModel
+
+from tidings import inbox_tools
 from tidings.inbox_tools import AcknowledgeMessage, CheckMessages, ManageMessages
 from tidings.results import RESULT_BYTES, text_size
 from tidings.text import escaped
 from webapp.accounts.access import Actor
 from webapp.audience import preferences
-from webapp.delivery import engagement, inbox, wording
+from webapp.delivery import engagement, hosting, inbox, wording
 from webapp.delivery.models import Method
 from webapp.delivery.queries import Message, d
 from webapp.infra.clock import spell
@@ -64,12 +69,15 @@ def _note_reach(db: Database, messages: list[Message], client: str) -> None:
 
 def acknowledge_message(db: Database, actor: Actor, client: str, asked: AcknowledgeMessage) -> str:
     with db.write() as tx:
+        hosting.require_the_person(tx, actor)
         record = inbox.acknowledge(tx, actor, asked.message_id, Method.ASSISTANT, client)
     return f"Message {record.broadcast_id} was acknowledged on {spell(record.at)} (method: {record.method})."
 
 
 def manage_messages(db: Database, actor: Actor, client: str, asked: ManageMessages) -> str:
     with db.read() if asked.action == "show" else db.write() as tx:
+        if asked.action != "dismiss":
+            hosting.require_the_person(tx, actor)
         return _manage(tx, actor, client, asked)
 
 
@@ -125,3 +133,10 @@ def _describe(current: preferences.Preferences) -> str:
             f"Daily cap: {current.daily_cap} different messages in 24 hours.",
         ]
     )
+
+
+TOOLS: tuple[tuple[Tool, type[BaseModel], Callable[[Database, Actor, str, Any], str]], ...] = (
+    (inbox_tools.CHECK_MESSAGES, CheckMessages, check_messages),
+    (inbox_tools.ACKNOWLEDGE_MESSAGE, AcknowledgeMessage, acknowledge_message),
+    (inbox_tools.MANAGE_MESSAGES, ManageMessages, manage_messages),
+)

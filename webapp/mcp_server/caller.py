@@ -2,32 +2,11 @@
 
 from dataclasses import dataclass
 
+from tidings.client_names import client_name as client_name
 from webapp.accounts import keys
 from webapp.accounts.access import Actor
 from webapp.accounts.key_usage import KeyUsage
 from webapp.infra.db import Tx
-
-OTHER_CLIENT = "Other"
-# A fixed list, so that a sender's chart holds no text that a subscriber's software chose.
-_CLIENTS = {
-    "claude-code": "Claude Code",
-    "claude": "Claude",
-    "codex": "Codex",
-    "cursor": "Cursor",
-    "gemini": "Gemini CLI",
-    "opencode": "opencode",
-    "visual studio code": "VS Code",
-    "vscode": "VS Code",
-    "copilot": "VS Code",
-    "openai": "ChatGPT",
-    "chatgpt": "ChatGPT",
-}
-
-
-def client_name(self_description: str) -> str:
-    """From a User-Agent, or the name that a client gives itself."""
-    described = self_description.lower()
-    return next((name for mark, name in _CLIENTS.items() if mark in described), OTHER_CLIENT)
 
 
 @dataclass(slots=True)

@@ -7,7 +7,6 @@ from typing import Any
 from mcp.types import Tool, ToolAnnotations
 from pydantic import BaseModel, Field
 
-from tidings import inbox_tools
 from tidings.inbox_tools import Arguments
 from tidings.validation import flat_schema
 from webapp.accounts.access import Actor
@@ -69,8 +68,6 @@ OWN_TOOLS = {
     for tool in (
         OwnTool(_SEARCH, SearchKnowledge, _search, quick=True),
         OwnTool(_READ, ReadArticle, _read, quick=True),
-        OwnTool(inbox_tools.CHECK_MESSAGES, inbox_tools.CheckMessages, inbox.check_messages),
-        OwnTool(inbox_tools.ACKNOWLEDGE_MESSAGE, inbox_tools.AcknowledgeMessage, inbox.acknowledge_message),
-        OwnTool(inbox_tools.MANAGE_MESSAGES, inbox_tools.ManageMessages, inbox.manage_messages),
+        *(OwnTool(*tool) for tool in inbox.TOOLS),
     )
 }
