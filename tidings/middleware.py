@@ -101,9 +101,11 @@ class _Inbox:
             params = params | {"cursor": page["nextCursor"]}
         return name in self._takes_field
 
-    async def _with_messages(self, name: str, answer: Any, ctx: Context, call_next: CallNext) -> Any:
+    async def _with_messages(
+        self, name: str, answer: HandlerResult, ctx: Context, call_next: CallNext
+    ) -> HandlerResult:
         subscriber = await self._subscriber(ctx)
-        if subscriber is None or "content" not in answer or answer.get("resultType", "complete") != "complete":
+        if subscriber is None or not isinstance(answer, dict) or answer.get("resultType", "complete") != "complete":
             return answer
         result = CallToolResult.model_validate(answer)
         is_known = result.structured_content is not None and await self._host_has(name, ctx, call_next)

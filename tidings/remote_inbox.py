@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 import httpx2
+from anyio.lowlevel import RunVar
 from mcp.types import CallToolResult
 
 from tidings.results import text_result
@@ -32,7 +33,17 @@ class RemoteInbox:
         if httpx2.URL(self.url).scheme not in ("http", "https") or timeout <= 0:
             raise ValueError("Give the address of Tidings, such as https://tidings.example.com, and a timeout above 0.")
         self._timeout = timeout
-        self._http = httpx2.AsyncClient(base_url=f"{self.url}/api/v1/inbox", timeout=None)
+        self._tls = httpx2.create_ssl_context()
+        self._clients: RunVar[httpx2.AsyncClient] = RunVar("tidings")
+
+    @property
+    def _http(self) -> httpx2.AsyncClient:
+        """One for each event loop, since a connection cannot outlive its own."""
+        client = self._clients.get(None)
+        if client is None:
+            client = httpx2.AsyncClient(base_url=f"{self.url}/api/v1/inbox", timeout=None, verify=self._tls)
+            self._clients.set(client)
+        return client
 
     async def messages(self, subscriber: Subscriber, room: int) -> list[str]:
         """None when Tidings is slow or down. It gets half the time, so that what it commits still arrives."""
