@@ -53,6 +53,9 @@ class Settings(BaseModel):
     route_history_size: int = Field(200, ge=1, le=10_000)
     apprise_schemes: CommaSeparated = ()
 
+    gateway_timeout_seconds: float = Field(24, gt=0, allow_inf_nan=False)
+    gateway_longest_call_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+
     open_workspaces: bool = False
     allow_private_hosts: CommaSeparated = ()
     requests_per_minute: int = Field(1200, ge=0)

@@ -1,0 +1,175 @@
+"""The client of one upstream: its connections, and a session for each person where it keeps state."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+
+from webapp.gateway.sessions import Session, object_at, open_session
+from webapp.gateway.upstreams import Target
+from webapp.gateway.wire import Json, Listener, TurnedAway, UpstreamFault, Wire
+from webapp.infra.settings import Settings
+
+IDLE_SECONDS = 600
+MAX_SESSIONS = 500
+MAX_REQUESTS_PER_PERSON = 64
+
+
+class Link:
+    def __init__(self, settings: Settings, target: Target) -> None:
+        self.settings = settings
+        self.wire = Wire(settings, target)
+        self.busy: Counter[int] = Counter()  # Turns under way, by person.
+        self.used_at = time.monotonic()
+        self._shared: Session | None = None
+        self._own: dict[int, Session] = {}
+        self._opening: dict[int, asyncio.Task[Session | UpstreamFault]] = {}
+        self._errands: set[asyncio.Task[None]] = set()
+
+    @contextmanager
+    def turn(self, person_id: int) -> Iterator["Turn"]:
+        """Everything that one request of a client asks of the upstream, under one deadline."""
+        if self.busy[person_id] >= MAX_REQUESTS_PER_PERSON:
+            raise UpstreamFault(f"is already working on {MAX_REQUESTS_PER_PERSON} of your requests. Wait for them.")
+        self.busy[person_id] += 1
+        try:
+            with anyio.move_on_after(self.settings.gateway_timeout_seconds) as scope:
+                yield (turn := Turn(self, person_id, scope))
+            if scope.cancelled_caught:
+                raise turn.too_slow()
+        finally:
+            self.used_at = time.monotonic()
+            if session := self._own.get(person_id):
+                session.used_at = self.used_at
+            self.busy[person_id] -= 1
+            if not self.busy[person_id]:
+                del self.busy[person_id]
+
+    async def session(self, person_id: int) -> Session:
+        if session := self._own.get(person_id) or self._shared:
+            return session
+        if person_id not in self._opening:
+            self._opening[person_id] = asyncio.create_task(self._open(person_id))
+        # A person's parallel requests share one handshake, which outlives any of them that is cancelled.
+        opened = await asyncio.shield(self._opening[person_id])
+        if isinstance(opened, UpstreamFault):
+            raise opened
+        return opened
+
+    def forget(self, person_id: int, session: Session) -> None:
+        if self._shared is session:
+            self._shared = None
+        if self._own.get(person_id) is session:
+            del self._own[person_id]
+
+    def sweep(self, now: float) -> None:
+        """Ends the sessions that have been idle too long, and the longest idle of those beyond the limit."""
+        idle = sorted((session.used_at, person) for person, session in self._own.items() if person not in self.busy)
+        for used_at, person_id in idle:
+            if now - used_at > IDLE_SECONDS or len(self._own) > MAX_SESSIONS:
+                self._end(person_id)
+        # However busy it is, since nothing else would show that the upstream now describes itself differently.
+        if self._shared and now - self._shared.used_at > IDLE_SECONDS:
+            self._shared = None
+
+    def in_background(self, errand: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(errand)
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
+
+    async def close(self) -> None:
+        for task in self._opening.values():
+            task.cancel()
+        for person_id in list(self._own):
+            self._end(person_id)
+        await asyncio.gather(*self._errands, *self._opening.values(), return_exceptions=True)
+        await self.wire.close()
+
+    def _end(self, person_id: int) -> None:
+        self.in_background(self.wire.farewell("DELETE", self._own.pop(person_id).headers))
+
+    async def _open(self, person_id: int) -> Session | UpstreamFault:
+        """A fault is returned, because nobody may be left to catch it."""
+        try:
+            with anyio.fail_after(self.settings.gateway_timeout_seconds):
+                session = await open_session(self.wire)
+        except TimeoutError:
+            return _silent(self.settings)
+        except UpstreamFault as fault:
+            return fault
+        finally:
+            del self._opening[person_id]
+        if session.id:
+            self._own[person_id] = session
+            self.sweep(time.monotonic())
+        else:
+            self._shared = session
+        return session
+
+
+class Turn:
+    def __init__(self, link: Link, person_id: int, scope: anyio.CancelScope) -> None:
+        self.settings = link.settings
+        self._link, self._person_id, self._scope = link, person_id, scope
+        self._latest = anyio.current_time() + self.settings.gateway_longest_call_seconds
+
+    async def session(self) -> Session:
+        return await self._link.session(self._person_id)
+
+    async def ask(
+        self, method: str, params: Json, progress: Listener | None = None, headers: Mapping[str, str] | None = None
+    ) -> Json:
+        """Sends a request a second time only if the upstream turned the first away unread."""
+        session = await self.session()
+        try:
+            return await self._send(session, method, params, progress, headers or {})
+        except TurnedAway:
+            self._link.forget(self._person_id, session)
+        return await self._send(await self.session(), method, params, progress, headers or {})
+
+    def too_slow(self) -> UpstreamFault:
+        if self._scope.deadline != self._latest:
+            return _silent(self.settings)
+        seconds = self.settings.gateway_longest_call_seconds
+        return UpstreamFault(f"did not finish within {seconds:g} seconds. {_GIVEN_UP}", "upstream_timeout")
+
+    async def _send(
+        self, session: Session, method: str, params: Json, progress: Listener | None, extra: Mapping[str, str]
+    ) -> Json:
+        wire = self._link.wire
+        request_id = next(wire.ids)
+        if progress:
+            # Clients choose their tokens, so two of them in one session may choose the same.
+            params = params | {"_meta": params.get("_meta", {}) | {"progressToken": request_id}}
+
+        async def listen(notification: Json) -> None:
+            details = object_at(notification, "params")
+            if notification["method"] == "notifications/tools/list_changed":
+                session.tools_read_at = -math.inf
+            elif progress and notification["method"] == "notifications/progress":
+                self._scope.deadline = min(anyio.current_time() + self.settings.gateway_timeout_seconds, self._latest)
+                await progress(details)
+
+        request, headers = session.frame(request_id, method, params)
+        try:
+            result, _ = await wire.ask(request, {**headers, **extra}, listen)
+        except asyncio.CancelledError:
+            # In the newer era, closing the connection has said it already.
+            if not session.is_modern:
+                notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
+                self._link.in_background(wire.farewell("POST", session.headers, notice))
+            raise
+        return result
+
+
+_GIVEN_UP = "The request may have run in part, and was not sent again."
+
+
+def _silent(settings: Settings) -> UpstreamFault:
+    seconds = settings.gateway_timeout_seconds
+    return UpstreamFault(f"did not answer within {seconds:g} seconds. {_GIVEN_UP}", "upstream_timeout")

@@ -1,0 +1,86 @@
+"""An upstream's tools: listing them, and knowing a tool's schemas when it is called."""
+
+import math
+import time
+from contextlib import suppress
+
+import anyio
+from mcp import types
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
+
+from tidings.results import takes_field
+from webapp.gateway.client import Turn
+from webapp.gateway.sessions import Session, ToolFacts, object_at
+from webapp.gateway.wire import Json, Listener, NoReply, malformed
+
+MAX_PAGES = 100
+FRESH_SECONDS = 60
+_UNLISTED = ToolFacts()
+
+
+async def page(turn: Turn, params: Json) -> Json:
+    """One page of tools/list as the upstream gave it. A server without tools has an empty one."""
+    try:
+        result = await turn.ask("tools/list", params)
+    except MCPError as error:
+        if error.code != types.METHOD_NOT_FOUND:
+            raise
+        return {"tools": []}
+    listed = result.get("tools")
+    if not isinstance(listed, list) or not all(isinstance(t, dict) and isinstance(t.get("name"), str) for t in listed):
+        raise malformed()
+    session = await turn.session()
+    session.tools.update((tool["name"], _facts_of(tool)) for tool in listed)
+    return result
+
+
+async def every_tool(turn: Turn) -> list[Json]:
+    found: dict[str, Json] = {}
+    params: Json = {}
+    for _ in range(MAX_PAGES):
+        result = await page(turn, params)
+        found.update((tool["name"], tool) for tool in result["tools"])
+        if result.get("nextCursor") in (None, "", params.get("cursor")):
+            break
+        params = {"cursor": result["nextCursor"]}
+    return list(found.values())
+
+
+async def call(turn: Turn, params: Json, progress: Listener | None) -> tuple[Json, bool]:
+    """The result, and whether the tool's schema lets messages into its `structuredContent`."""
+    session = await turn.session()
+    if _is_stale(session):
+        await _read_schemas(turn, session)
+        session = await turn.session()
+    facts = session.tools.get(params["name"], _UNLISTED)
+    headers = mcp_param_headers(facts.header_map, object_at(params, "arguments")) if session.is_modern else {}
+    try:
+        return await turn.ask("tools/call", params, progress, headers), facts.takes_field
+    except MCPError as error:
+        if error.code == types.HEADER_MISMATCH:
+            session.tools_read_at = -math.inf
+        raise
+
+
+def _is_stale(session: Session) -> bool:
+    return time.monotonic() - session.tools_read_at > FRESH_SECONDS
+
+
+async def _read_schemas(turn: Turn, session: Session) -> None:
+    """The client may have had its list from another process. A list that fails or drags does not cost it the call."""
+    with anyio.move_on_after(turn.settings.gateway_timeout_seconds / 4), suppress(MCPError, NoReply):
+        async with session.reading_tools:
+            if not _is_stale(session):
+                return
+            names = {tool["name"] for tool in await every_tool(turn)}
+            session.tools = {name: facts for name, facts in session.tools.items() if name in names}
+    session.tools_read_at = time.monotonic()
+
+
+def _facts_of(tool: Json) -> ToolFacts:
+    output, given = tool.get("outputSchema"), tool.get("inputSchema")
+    return ToolFacts(
+        takes_field=isinstance(output, dict | None) and takes_field(output),
+        header_map={} if find_invalid_x_mcp_header(given) else x_mcp_header_map(given),
+    )
