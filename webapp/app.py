@@ -18,7 +18,7 @@ from litestar.static_files import create_static_files_router
 from litestar.types import ASGIApp
 from sqlalchemy import select
 
-from webapp import api, dashboard, worker
+from webapp import api, dashboard, oauth, worker
 from webapp.accounts.key_usage import KeyUsage
 from webapp.api.common import Db, provide_actor, provide_db, require_key
 from webapp.infra.db import Database
@@ -49,7 +49,9 @@ def create_app(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTT
 
 def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> Litestar:
     usage = KeyUsage()
-    pages = Router("/", route_handlers=[*handlers_in(dashboard), *demo_routes], include_in_schema=False)
+    pages = Router(
+        "/", route_handlers=[*handlers_in(dashboard), *handlers_in(oauth), *demo_routes], include_in_schema=False
+    )
     rest = Router(
         "/api/v1",
         route_handlers=handlers_in(api),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from webapp.accounts import sign_in
+from webapp.accounts import connections, sign_in
 from webapp.audience import invitations, standing
 from webapp.broadcasts import publishing
 from webapp.catalog import attempts
@@ -22,6 +22,7 @@ TIDY = "tidy"
 
 def _tidy(tx: Tx, _payload: Payload) -> None:
     sign_in.forget_expired(tx)
+    connections.forget_expired(tx)
     throttle.forget_lapsed(tx)
     _schedule_tidy(tx)
 

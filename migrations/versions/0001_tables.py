@@ -30,6 +30,18 @@ def upgrade() -> None:
     )
     op.create_index("ix_job_failed_at_name_run_at", "job", ["failed_at", "name", "run_at"])
     op.create_table(
+        "oauth_client",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("redirect_uris", sa.JSON(), nullable=False),
+        sa.Column("secret_hash", sa.String()),
+        sa.Column("fetched_at", sa.DateTime(timezone=True)),
+        sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_oauth_client"),
+    )
+    op.create_index("ix_oauth_client_expires_at", "oauth_client", ["expires_at"])
+    op.create_table(
         "person",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("email", sa.String(), nullable=False),
@@ -257,6 +269,25 @@ def upgrade() -> None:
     op.create_index("ix_mute_person_id", "mute", ["person_id"])
     op.create_index("ix_mute_workspace_id", "mute", ["workspace_id"])
     op.create_table(
+        "oauth_code",
+        sa.Column("secret_hash", sa.String(), nullable=False),
+        sa.Column("client_id", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer()),
+        sa.Column("scopes", sa.String(), nullable=False),
+        sa.Column("resource", sa.String(), nullable=False),
+        sa.Column("redirect_uri", sa.String()),
+        sa.Column("redirect_host", sa.String(), nullable=False),
+        sa.Column("code_challenge", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["client_id"], ["oauth_client.id"], name="fk_oauth_code_client_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_oauth_code_person_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspace.id"], name="fk_oauth_code_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("secret_hash", name="pk_oauth_code"),
+    )
+    op.create_table(
         "route_send",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("message_id", sa.String(), nullable=False),
@@ -417,6 +448,24 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_notice_tally_broadcast_id"),
         sa.PrimaryKeyConstraint("broadcast_id", name="pk_notice_tally"),
     )
+    op.create_table(
+        "oauth_token",
+        sa.Column("secret_hash", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(32), nullable=False),
+        sa.Column("grant_id", sa.String(), nullable=False),
+        sa.Column("key_id", sa.String(), nullable=False),
+        sa.Column("client_id", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("rotated_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(
+            ["client_id"], ["oauth_client.id"], name="fk_oauth_token_client_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["key.id"], name="fk_oauth_token_key_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("secret_hash", name="pk_oauth_token"),
+    )
+    op.create_index("ix_oauth_token_client_id", "oauth_token", ["client_id"])
+    op.create_index("ix_oauth_token_grant_id", "oauth_token", ["grant_id"])
+    op.create_index("ix_oauth_token_key_id", "oauth_token", ["key_id"])
     op.create_table(
         "passage",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -12,6 +12,8 @@ from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can, allowed_scopes, workspace_for
 from webapp.accounts.key_usage import KeyUsage
 from webapp.accounts.models import Key, MemberStatus, Person, Scope, keys, members, people, workspaces
+from webapp.accounts.oauth_addresses import endpoint_at
+from webapp.accounts.oauth_models import oauth_tokens
 from webapp.accounts.people import person_for
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
@@ -19,13 +21,18 @@ from webapp.infra.inputs import Email, Input, text
 from webapp.infra.tokens import new_secret, sha256
 
 PREFIX = "tdg_"
+ACCESS_PREFIX = "tdga_"
+REFRESH_PREFIX = "tdgr_"
+ISSUING_PATH = "/api/v1/keys"
 MAX_KEYS = 200
 
-_BY_HASH = (
+_HOLDER = (
     select(
         keys.c.id,
         keys.c.person_id,
+        keys.c.secret_hash,
         keys.c.scopes,
+        keys.c.resource,
         keys.c.workspace_id,
         keys.c.silent,
         keys.c.last_used_at,
@@ -33,7 +40,11 @@ _BY_HASH = (
         (keys.c.is_operator & people.c.is_operator).label("is_operator"),
     )
     .join(people)
-    .where(keys.c.secret_hash == bindparam("secret_hash"), keys.c.revoked_at.is_(None))
+    .where(keys.c.revoked_at.is_(None))
+)
+_BY_SECRET = _HOLDER.where(keys.c.secret_hash == bindparam("secret_hash"))
+_BY_TOKEN = _HOLDER.join(oauth_tokens, oauth_tokens.c.key_id == keys.c.id).where(
+    oauth_tokens.c.secret_hash == bindparam("secret_hash"), oauth_tokens.c.expires_at > bindparam("now")
 )
 
 
@@ -66,13 +77,8 @@ class NewKey(RouteFilter):
 def authenticate(
     tx: Tx, secret: str, usage: KeyUsage | None = None, client: str | None = None, *, path: str = "/mcp"
 ) -> Actor:
-    """Reads the key afresh every time, so a revocation holds on the next request."""
-    secret_hash = sha256(secret)
-    key = tx.run(_BY_HASH, {"secret_hash": secret_hash}).first()
-    if key is None:
-        raise Unauthenticated(
-            "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
-        )
+    """Reads the key or access token afresh every time, so a revocation holds on the next request."""
+    key = _connection(tx, secret, path) if secret.startswith(ACCESS_PREFIX) else _key(tx, secret)
     if usage:
         usage.admit(key.id, tx.now, tx.settings.requests_per_minute)
         usage.note(key.id, key.last_used_at, tx.now, client)
@@ -82,10 +88,28 @@ def authenticate(
         is_operator=bool(key.is_operator),
         scopes=frozenset(key.scopes.split()),
         key_id=key.id,
-        key_hash=secret_hash,
+        key_hash=key.secret_hash,
         workspace_id=key.workspace_id,
         silent=key.silent,
     )
+
+
+def _key(tx: Tx, secret: str) -> Row[*tuple[Any, ...]]:
+    key = tx.run(_BY_SECRET, {"secret_hash": sha256(secret)}).first()
+    if key is None:
+        raise Unauthenticated(
+            "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
+        )
+    return key
+
+
+def _connection(tx: Tx, token: str, path: str) -> Row[*tuple[Any, ...]]:
+    key = tx.run(_BY_TOKEN, {"secret_hash": sha256(token), "now": tx.now}).first()
+    if key is None:
+        raise Unauthenticated("token_invalid", "This token has expired or was revoked. Refresh it, or connect again.")
+    if endpoint_at(path) != key.resource and path != ISSUING_PATH:
+        raise Unauthenticated("token_misdirected", f"This token is for {tx.settings.public_url}{key.resource} only.")
+    return key
 
 
 def missing_key(public_url: str) -> Unauthenticated:
@@ -111,16 +135,13 @@ def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
     if Scope.DELIVER in new.scopes and set(new.scopes) != {Scope.DELIVER}:
         raise Invalid("scope_stands_alone", "A key with the scope “deliver” can have no other.", field="scopes")
     owner = person_for(tx, new.email or actor.email)
-    workspace_id = workspace_for_key(tx, actor, owner, new)
-    if beyond := set(new.scopes) - allowed_scopes(tx, owner.id, workspace_id):
-        raise Forbidden("scope_exceeded", f"No role of {owner.email} allows the scope “{min(beyond)}”.", field="scopes")
-    if tx.count(select(keys.c.id).filter_by(person_id=owner.id, revoked_at=None)) >= MAX_KEYS:
-        raise Conflict("too_many_keys", f"A person can hold {MAX_KEYS} keys. Revoke one first.")
+    workspace_id = check_roles(tx, actor, owner, new)
+    check_room(tx, owner)
     scopes = " ".join(sorted(set(new.scopes)))
     filters = tx.get_one(Key, actor.key_id).route_filters if actor.key_id else []
     if new.expose or new.deny:
         filters = [*filters, {"expose": new.expose, "deny": new.deny}]
-    return _store(
+    return store(
         tx,
         actor,
         owner,
@@ -130,6 +151,19 @@ def issue(tx: Tx, actor: Actor, new: NewKey) -> tuple[Key, str]:
         workspace_id=workspace_id,
         silent=new.silent,
     )
+
+
+def check_roles(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int | None:
+    """The workspace that the key is bound to, if its owner's roles allow its scopes there."""
+    workspace_id = workspace_for_key(tx, actor, owner, new)
+    if beyond := set(new.scopes) - allowed_scopes(tx, owner.id, workspace_id):
+        raise Forbidden("scope_exceeded", f"No role of {owner.email} allows the scope “{min(beyond)}”.", field="scopes")
+    return workspace_id
+
+
+def check_room(tx: Tx, owner: Person) -> None:
+    if tx.count(select(keys.c.id).filter_by(person_id=owner.id, revoked_at=None)) >= MAX_KEYS:
+        raise Conflict("too_many_keys", f"A person can hold {MAX_KEYS} keys. Revoke one first.")
 
 
 def workspace_for_key(tx: Tx, actor: Actor, owner: Person, new: NewKey) -> int | None:
@@ -150,10 +184,10 @@ def issue_operator_key(tx: Tx, email: str) -> str:
     """For the command line alone: whoever can run it already holds the database."""
     owner = person_for(tx, email)
     owner.is_operator = True
-    return _store(tx, Actor.signed_in(owner), owner, label="Operator key", scopes=" ".join(Scope), is_operator=True)[1]
+    return store(tx, Actor.signed_in(owner), owner, label="Operator key", scopes=" ".join(Scope), is_operator=True)[1]
 
 
-def _store(tx: Tx, actor: Actor, owner: Person, **fields: Any) -> tuple[Key, str]:
+def store(tx: Tx, actor: Actor, owner: Person, **fields: Any) -> tuple[Key, str]:
     secret = new_secret(PREFIX)
     key = tx.insert(Key(person_id=owner.id, secret_hash=sha256(secret), created_at=tx.now, **fields))
     _audit(tx, actor, key, "key.created")

@@ -47,16 +47,19 @@ class Problem(Output):
     field: str | None = None
 
 
-async def require_key(connection: ASGIConnection[Any, Any, Any, Any], _handler: BaseRouteHandler) -> None:
+async def require_key(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
     """A guard, so that a stranger's body is never read."""
     db: Database = connection.app.state.db
     secret = bearer_secret(connection.headers)
     if secret is None:
         raise keys.missing_key(db.settings.public_url)
 
+    # An OAuth token is for an MCP endpoint. Of all the REST routes, only the one that issues keys takes it.
+    path = keys.ISSUING_PATH if handler.opt.get("takes_tokens") else "/api/v1"
+
     def check() -> Actor:
         with db.read() as tx:
-            return keys.authenticate(tx, secret, connection.app.state.key_usage)
+            return keys.authenticate(tx, secret, connection.app.state.key_usage, path=path)
 
     connection.state.actor = await asyncio.to_thread(check)
 

@@ -31,9 +31,9 @@ class KeyOut(KeyFacts):
     last_used_at: datetime | None
 
 
-@post("/keys", sync_to_thread=True, tags=TAGS)
+@post("/keys", sync_to_thread=True, tags=TAGS, opt={"takes_tokens": True})
 def create_key(db: Db, actor: Caller, data: JSONBody[keys.NewKey]) -> IssuedKey:
-    """Make a key. It cannot have a scope that the calling key, or its owner's roles, lack."""
+    """Make a key. It cannot have a scope that the calling key or OAuth token, or its owner's roles, lack."""
     with db.write() as tx:
         key, secret = keys.issue(tx, actor, data)
         return IssuedKey.model_validate(key.model_dump() | {"key": secret})

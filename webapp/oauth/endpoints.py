@@ -1,0 +1,147 @@
+"""What clients call: metadata, registration, tokens and revocation. No cookie counts, so any site's page may."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from authlib.oauth2.rfc6749 import JsonRequest, OAuth2Error
+from litestar import Response, route
+from litestar.handlers import HTTPRouteHandler
+from litestar.types import Method
+
+from tidings.validation import naming
+from webapp.accounts import connections, oauth_addresses, oauth_clients
+from webapp.accounts.models import Scope
+from webapp.infra.db import Database
+from webapp.infra.errors import Invalid, NotFound, Refusal, TooLarge
+from webapp.oauth.adapter import Request
+from webapp.oauth.server import AUTH_METHODS, GRANT_TYPES, Answer, Registrar, Server
+from webapp.web import problems
+from webapp.web.routing import AnyRequest
+
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+SERVER_METADATA = "/.well-known/oauth-authorization-server"
+CORS = {
+    "Access-Control-Allow-Origin": "*",
+    "Access-Control-Allow-Headers": "Authorization, *",
+    "Access-Control-Expose-Headers": "Retry-After, WWW-Authenticate",
+    "Access-Control-Max-Age": "7200",
+}
+
+View = Callable[[Database, AnyRequest, bytes], Answer]
+
+
+def endpoint(method: Method, *paths: str) -> Callable[[View], HTTPRouteHandler]:
+    def declare(view: View) -> HTTPRouteHandler:
+        async def handler(request: AnyRequest) -> Response[Any]:
+            if request.method == "OPTIONS":
+                return Response(None, status_code=204, headers=CORS | {"Access-Control-Allow-Methods": method})
+            try:
+                answer = await asyncio.to_thread(view, request.app.state.db, request, await _body(request))
+            except Refusal as refusal:
+                status = problems.status_of(refusal)
+                code = "temporarily_unavailable" if refusal.retry_after else "invalid_request"
+                answer = _error(status, code, refusal)
+            except OAuth2Error as error:
+                answer = Answer(error.status_code, dict(error.get_body()), {})
+            headers = {name: value for name, value in answer.headers.items() if name != "Content-Type"}
+            return Response(answer.body, status_code=answer.status, headers=CORS | headers)
+
+        methods: list[Method] = [method, "OPTIONS"]
+        return route(list(paths), http_method=methods, opt={"public": True})(handler)
+
+    return declare
+
+
+async def _body(request: AnyRequest) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > oauth_clients.MAX_METADATA_BYTES:
+            raise TooLarge("too_large", f"A request can be {oauth_clients.MAX_METADATA_BYTES // 1024} KB at most.")
+    return body
+
+
+def _error(status: int, code: str, refusal: Refusal) -> Answer:
+    description = naming(refusal.field, refusal.message) if refusal.field else refusal.message
+    return Answer(status, {"error": code, "error_description": description}, problems.headers_of(refusal))
+
+
+def _endpoint_after(prefix: str, request: AnyRequest) -> str:
+    """As the client spelled it, with any trailing slash: it compares `resource` with the URL that it was given."""
+    path = request.scope["raw_path"].decode("latin-1").partition("?")[0].removeprefix(prefix)
+    if path in ("", "/"):
+        return oauth_addresses.MAIN_ENDPOINT
+    if oauth_addresses.endpoint_at(path) is None:
+        raise NotFound("MCP endpoint")
+    return path
+
+
+@endpoint("GET", RESOURCE_METADATA, RESOURCE_METADATA + "/{endpoint:path}")
+def resource_metadata(db: Database, request: AnyRequest, _body: bytes) -> Answer:
+    url = db.settings.public_url
+    document = {
+        "resource": url + _endpoint_after(RESOURCE_METADATA, request),
+        "resource_name": "Tidings",
+        "authorization_servers": [url],
+        "bearer_methods_supported": ["header"],
+        "scopes_supported": [Scope.READ],  # Clients ask for all that is listed here.
+    }
+    return Answer(200, document, {})
+
+
+@endpoint("GET", SERVER_METADATA, SERVER_METADATA + "/{endpoint:path}")
+def server_metadata(db: Database, request: AnyRequest, _body: bytes) -> Answer:
+    _endpoint_after(SERVER_METADATA, request)
+    url = db.settings.public_url
+    document = {
+        "issuer": url,
+        "authorization_endpoint": f"{url}/oauth/authorize",
+        "token_endpoint": f"{url}/oauth/token",
+        "registration_endpoint": f"{url}/oauth/register",
+        "revocation_endpoint": f"{url}/oauth/revoke",
+        "scopes_supported": connections.SCOPES,
+        "response_types_supported": ["code"],
+        "response_modes_supported": ["query"],
+        "grant_types_supported": GRANT_TYPES,
+        "code_challenge_methods_supported": ["S256"],
+        "token_endpoint_auth_methods_supported": AUTH_METHODS,
+        "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
+        "authorization_response_iss_parameter_supported": True,
+        "client_id_metadata_document_supported": True,
+    }
+    return Answer(200, document, {})
+
+
+@endpoint("POST", "/oauth/register")
+def register(db: Database, request: AnyRequest, body: bytes) -> Answer:
+    try:
+        asked = oauth_clients.Registration.read(body)
+    except Invalid as refusal:
+        about_redirects = (refusal.field or "").startswith("redirect_uris")
+        return _error(400, "invalid_redirect_uri" if about_redirects else "invalid_client_metadata", refusal)
+    with db.write() as tx:
+        registrar = Registrar(tx, asked, request.client.host if request.client else "")
+        return Answer(201, registrar(JsonRequest("POST", db.settings.public_url)).body, {})
+
+
+@endpoint("POST", "/oauth/token")
+def token(db: Database, request: AnyRequest, body: bytes) -> Answer:
+    """An OAuth error is committed too: a replayed code or token has ended its grant."""
+    form = _form(db, request, body)
+    with db.write() as tx:
+        return Server(tx).create_token_response(form)
+
+
+@endpoint("POST", "/oauth/revoke")
+def revoke(db: Database, request: AnyRequest, body: bytes) -> Answer:
+    form = _form(db, request, body)
+    with db.write() as tx:
+        return Server(tx).create_endpoint_response("revocation", form)
+
+
+def _form(db: Database, request: AnyRequest, body: bytes) -> Request:
+    form = Request(db.settings, body.decode(errors="replace"), request.headers.get("authorization", ""))
+    if not form.form.keys() & {"grant_type", "token"}:
+        raise OAuth2Error("Send a URL-encoded form, with grant_type or token.", error="invalid_request")
+    return form
