@@ -1,3 +1,4 @@
+import html
 import json
 import re
 
@@ -6,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.databases import sqlite_only
 from webapp.accounts import keys
 from webapp.accounts.models import Key
+from webapp.dashboard.client_configs import MAX_NAME, gateway_name
 
 SECRET = re.compile(r"tdg_[\w-]{43}")
 
@@ -89,3 +91,52 @@ def test_a_key_is_its_owners_alone(site):
         assert [reply.status_code for reply in replies] == [404, 404, 404]
     assert site.visitor().get(f"{path}/status").status_code == 401
     assert stored_keys(site)[0].revoked_at is None
+
+
+@sqlite_only
+def test_a_connection_stands_beside_keys_and_can_be_revoked(site):
+    visitor = site.visitor("max@example.com")
+    create(visitor, label="Claude")
+    with site.db.write() as tx:
+        key = tx.find(Key, label="Claude")
+        key.resource, key.redirect_host = "/mcp", "claude.example.test"
+    listed = visitor.get("/connect").text
+    assert listed.index(f"{site.url}/mcp") < listed.index("Create key")
+    assert "claude.example.test" in listed and "No keys yet" in listed
+    assert visitor.get(f"/connect/keys/{key.id}").url.path == "/connect"
+    after = visitor.submit(f"/connect/keys/{key.id}/revoke").text
+    assert "The connection “Claude” is revoked" in after and "claude.example.test" not in after
+    assert stored_keys(site)[0].revoked_at
+
+
+def test_members_see_the_gateway_urls_they_may_use(site):
+    site.member(site.workspace(), "sam@example.com", groups=["Sales"])
+    site.member("acme", "max@example.com", groups=["Legal", "Support"])
+    site.member(site.workspace("zenith"), "max@example.com")
+    for slug, groups in (("docs", []), ("crm", ["Sales"])):
+        site.operator.ok("/workspaces/acme/upstreams", slug=slug, url="https://inner.example.test/", groups=groups)
+    visitor, url = site.visitor("max@example.com"), f"{site.url}/mcp/acme/docs"
+    listed = visitor.get("/connect").text
+    assert listed.count(url) == 1 and "crm" not in listed and "inner.example.test" not in listed
+    assert f"codex mcp add acme-docs --url {url} " in visitor.get("/connect/gateway/acme/docs").text
+    assert visitor.get("/connect/gateway/acme/crm").status_code == 404
+    made = html.unescape(create(visitor, client="claude-code").text)
+    assert f'acme-docs {url} --header "Authorization: Bearer {SECRET.search(made)[0]}"' in made
+    assert url not in create(visitor, workspace="zenith").text
+
+
+def test_long_gateway_names_are_short_and_distinct():
+    names = {gateway_name("a" * 49 + end, "b" * 50) for end in "xy"}
+    assert [len(name) for name in names] == [MAX_NAME, MAX_NAME]
+
+
+@sqlite_only
+def test_deliver_is_for_admins_and_stands_alone(site):
+    site.member(site.workspace(), "ada@example.com", "admin")
+    site.member("acme", "eva@example.com", "author")
+    assert 'value="deliver"' not in site.visitor("eva@example.com").get("/connect").text
+    admin = site.visitor("ada@example.com")
+    assert 'value="deliver"' in admin.get("/connect").text
+    assert "can have no other" in create(admin, scopes=["read", "deliver"]).text
+    made = create(admin, scopes="deliver", label="").text
+    assert "Workspace server" in made and "workspace_key=" in made and "mcpServers" not in made

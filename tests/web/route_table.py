@@ -1,5 +1,6 @@
 """Who may get through each route. A new feature adds a line per route to TABLE, and its object to `furnish`."""
 
+import json
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ from webapp.audience import invitations
 from webapp.broadcasts.models import Broadcast
 from webapp.compliance import notice_link
 from webapp.delivery import wording
+from webapp.gateway.models import Upstream
 
 OPERATOR = ()
 ADMIN = ("admin",)
@@ -55,6 +57,7 @@ def furnish(site):
         "secret": last_part(site.sign_in_link("subscriber@example.com")),
         "name": operator.ok(f"{acme}/routes", **ROUTE)["name"],
         "transport": operator.ok(f"{acme}/transports", **TRANSPORT)["name"],
+        "upstream": own_upstream(site),
         "recipient": "gone@example.com",
         "file_path": "css/app.css",
         "path": "nothing",
@@ -66,6 +69,14 @@ def furnish(site):
             "notice_link": last_part(notice_link.address(tx, broadcast, member_id)),
             "tracked_link": last_part(wording.tracked_link(tx, broadcast.id, member_id)),
         }
+
+
+def own_upstream(site):
+    """It points at the site itself, so that using it asks no resolver and reaches no other server."""
+    slug = site.operator.ok("/workspaces/acme/upstreams", **UPSTREAM | {"slug": "docs"})["slug"]
+    with site.db.write() as tx:
+        tx.find(Upstream, slug=slug).sealed = tx.vault.encrypt(json.dumps({"url": f"{site.url}/mcp", "headers": {}}))
+    return slug
 
 
 def last_part(url):
@@ -81,6 +92,7 @@ NAME = {"name": "Field"}
 ROUTE = {"name": "hello", "channel": "inbox", "input_schema": {"type": "object"}, "body": "Hello."}
 ROUTE_FORM = ROUTE | {"name": "other", "input_schema": '{"type": "object"}', "sends_per_minute": "5"}
 TRANSPORT = {"name": "hook", "channel": "webhook", "url": "https://hooks.example.test/"}
+UPSTREAM = {"slug": "other", "url": "https://docs.example.test/mcp"}
 BY_TRANSPORT = {"name": "transport"}
 EXPERT = {"slug": "expert"}
 INVITATION = {"token": "invitation"}
@@ -256,6 +268,20 @@ TABLE = {
     f"GET {API}/suppressions": Rule(ADMIN),
     f"POST {API}/suppressions": Rule(ADMIN, {"recipients": ["new@example.com"]}),
     f"DELETE {API}/suppressions/{{recipient}}": Rule(ADMIN),
+    # The gateway.
+    "GET /connect/gateway/{slug}/{upstream}": Rule(MEMBERS),
+    "GET /w/{slug}/upstreams": Rule(ADMIN),
+    "GET /w/{slug}/upstreams/new": Rule(ADMIN),
+    "POST /w/{slug}/upstreams/new": Rule(ADMIN, UPSTREAM),
+    "GET /w/{slug}/upstreams/edit/{upstream}": Rule(ADMIN),
+    "POST /w/{slug}/upstreams/edit/{upstream}": Rule(ADMIN, {"description": "Manuals"}),
+    "POST /w/{slug}/upstreams/edit/{upstream}/test": Rule(ADMIN),
+    "POST /w/{slug}/upstreams/edit/{upstream}/delete": Rule(ADMIN),
+    f"GET {API}/upstreams": Rule(ADMIN),
+    f"POST {API}/upstreams": Rule(ADMIN, UPSTREAM),
+    f"PUT {API}/upstreams/{{upstream}}": Rule(ADMIN, {"description": "Manuals"}),
+    f"DELETE {API}/upstreams/{{upstream}}": Rule(ADMIN),
+    f"POST {API}/upstreams/{{upstream}}/test": Rule(ADMIN),
     # Compliance and evidence.
     "GET /w/{slug}/compliance": Rule(OVERSEERS),
     "GET /w/{slug}/compliance/groups": Rule(OVERSEERS),

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from webapp.infra.settings import LOOPBACK_HOSTS
+from webapp.infra.tokens import sha256
 
 Writer = Callable[[str, str, str], str]
+MAX_NAME = 30  # Cursor allows 60 characters for a server's name and a tool's together.
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,12 @@ class Client:
     advice: str
     config: Writer
     install_link: Writer | None = None  # Never https: that would send the key to another company.
+
+
+def gateway_name(workspace_slug: str, upstream_slug: str) -> str:
+    """A long one is cut, and ends in a checksum that keeps it apart from its like."""
+    name = f"{workspace_slug}-{upstream_slug}"
+    return name if len(name) <= MAX_NAME else f"{upstream_slug[: MAX_NAME - 5]}-{sha256(name)[:4]}"
 
 
 def cursor(name: str, url: str, key: str) -> str:
@@ -71,6 +79,16 @@ def claude_desktop(name: str, url: str, key: str) -> str:
 
 def other(name: str, url: str, key: str) -> str:
     return f"Name: {name}\nTransport: Streamable HTTP\nURL: {url}\nHeader: Authorization: Bearer {key}"
+
+
+def host_server(public_url: str) -> str:
+    """For a key with the scope `deliver`."""
+    return (
+        "import os\nfrom tidings import add_inbox\n\n"
+        "# email_of(context) is yours: it gives the caller's verified address.\n"
+        f"add_inbox(\n    server,\n    url={json.dumps(public_url)},\n"
+        '    workspace_key=os.environ["TIDINGS_WORKSPACE_KEY"],\n    user=email_of,\n)'
+    )
 
 
 def _remote(url: str, key: str) -> dict[str, object]:

@@ -1,13 +1,15 @@
-"""The Connect page: make a key, put it into an AI client, and see it work."""
+"""The Connect page: give an AI client a URL or a key, and see it work."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from webapp.accounts import keys, workspaces
 from webapp.accounts.access import allowed_scopes
 from webapp.accounts.models import Key, Scope
-from webapp.dashboard.client_configs import CLIENTS
+from webapp.dashboard.client_configs import CLIENTS, gateway_name, host_server
 from webapp.dashboard.route_form import words
+from webapp.gateway import upstreams
 from webapp.infra.errors import Invalid, NotFound, Unavailable
 from webapp.infra.tokens import sha256
 from webapp.web.routing import action, page, stream
@@ -23,12 +25,14 @@ SCOPE_HINTS = {
     Scope.NOTIFY: "Send a workspace’s notifications.",
     Scope.KEYS: "Create and revoke your keys.",
     Scope.ADMIN: "Work with articles, members and settings, as your role allows.",
+    Scope.DELIVER: "For a workspace’s own MCP server, to pass on its messages. It stands alone: untick the others.",
 }
 
 
 @page("/connect")
 def connect_page(visit: Visit) -> Reply:
     allowed = allowed_scopes(visit.tx, visit.actor.person_id)
+    mine = keys.mine(visit.tx, visit.actor)
     return visit.render(
         "connect/index.html",
         clients=[(slug, client.title) for slug, client in CLIENTS.items()],
@@ -36,7 +40,21 @@ def connect_page(visit: Visit) -> Reply:
         scopes=[(scope, scope, SCOPE_HINTS.get(scope, "")) for scope in Scope if scope in allowed],
         places=[(row.slug, row.name) for row in workspaces.mine(visit.tx, visit.actor)],
         notify_in=visit.query("notify") if Scope.NOTIFY in allowed else "",
-        keys=keys.mine(visit.tx, visit.actor),
+        keys=[key for key in mine if not key.resource],
+        connections=[key for key in mine if key.resource],
+        offers=upstreams.offered(visit.tx, visit.actor),
+    )
+
+
+@page("/connect/gateway/{slug:str}/{upstream:str}")
+def gateway_page(visit: Visit, slug: str, upstream: str) -> Reply:
+    path = upstreams.path_of(slug, upstream)
+    offer = next((offer for offer in upstreams.offered(visit.tx, visit.actor) if offer.path == path), None)
+    if offer is None:
+        raise NotFound("upstream")
+    server = _gateway_server(visit, offer, KEY_PLACEHOLDER)
+    return visit.render(
+        "connect/gateway.html", offer=offer, server=server, clients=CLIENTS, placeholder=KEY_PLACEHOLDER
     )
 
 
@@ -45,8 +63,9 @@ def create_key(visit: Visit) -> Reply:
     client = _chosen_client(visit.field("client"))
     if not visit.fields("scopes"):
         raise Invalid("invalid_input", "Choose at least one scope.", field="scopes")
+    unnamed = "Workspace server" if Scope.DELIVER in visit.fields("scopes") else CLIENTS[client].title
     typed = {
-        "label": visit.field("label").strip() or CLIENTS[client].title,
+        "label": visit.field("label").strip() or unnamed,
         "scopes": visit.fields("scopes"),
         "workspace": visit.field("workspace") or None,
         "silent": visit.checked("silent"),
@@ -63,8 +82,12 @@ def create_key(visit: Visit) -> Reply:
 def key_page(visit: Visit, key_id: str) -> Reply:
     key = _own_key(visit, key_id)
     if key.revoked_at:
-        return visit.redirect("/connect", f"The key “{key.label}” is revoked.", kind="info")
+        return visit.redirect("/connect", _revoked(key), kind="info")
+    if key.resource:
+        return visit.redirect("/connect#connections")
     secret = _take_secret(visit, key)
+    holder = replace(visit.actor, workspace_id=key.workspace_id)
+    offers = upstreams.offered(visit.tx, holder) if Scope.READ in key.scopes.split() else []
     return visit.render(
         "connect/key.html",
         key=key,
@@ -74,6 +97,8 @@ def key_page(visit: Visit, key_id: str) -> Reply:
         clients=CLIENTS,
         chosen=_chosen_client(visit.query("client")),
         rule=RULE,
+        host_snippet=host_server(visit.tx.settings.public_url),
+        gateways=[(offer, _gateway_server(visit, offer, secret or KEY_PLACEHOLDER)) for offer in offers],
     )
 
 
@@ -86,7 +111,15 @@ def key_status(visit: Visit, key_id: str) -> str:
 def revoke_key(visit: Visit, key_id: str) -> Reply:
     key = _own_key(visit, key_id)
     keys.revoke(visit.tx, visit.actor, key.id)
-    return visit.redirect("/connect", f"The key “{key.label}” is revoked.")
+    return visit.redirect("/connect", _revoked(key))
+
+
+def _revoked(key: Key) -> str:
+    return f"The {'connection' if key.resource else 'key'} “{key.label}” is revoked."
+
+
+def _gateway_server(visit: Visit, offer: upstreams.Offer, key: str) -> tuple[str, str, str]:
+    return gateway_name(offer.workspace_slug, offer.slug), visit.tx.settings.public_url + offer.path, key
 
 
 def _chosen_client(slug: str) -> str:

@@ -14,6 +14,7 @@ WORKSPACE_PAGES = (
     ("Compliance", "/compliance", "shield", Can.AUDIT, (WorkspaceKind.ORG,)),
     ("Articles", "/articles", "book", Can.READ, EITHER),
     ("Routes", "/routes", "send", Can.NOTIFY, EITHER),
+    ("Gateway", "/upstreams", "server", Can.MANAGE, EITHER),
     ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Audit log", "/audit", "list", Can.AUDIT, EITHER),
     ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),

@@ -1,0 +1,88 @@
+"""REST: a workspace's upstream servers. Every route needs the scope `admin`."""
+
+from datetime import datetime
+
+from litestar import delete, get, post, put
+from litestar.params import FromPath, JSONBody
+from pydantic import Field
+
+from webapp.api.common import Caller, Db, Listing, Output
+from webapp.audience.groups import names_of
+from webapp.gateway import checkup, upstreams
+from webapp.gateway.models import Upstream
+from webapp.infra.db import Tx
+
+TAGS = ["Gateway"]
+ALL = "/workspaces/{slug:str}/upstreams"
+ONE = ALL + "/{upstream:str}"
+
+
+class UpstreamOut(Output):
+    id: str
+    slug: str
+    description: str
+    gateway_url: str = Field(description="What members give their clients.")
+    host: str = Field(description="The rest of its address is never shown.")
+    header_names: list[str]
+    groups: list[str] = Field(description="Without any, every joined member may use it.")
+    updated_at: datetime
+
+
+class UpstreamTool(Output):
+    name: str
+    description: str
+    carries_messages: bool = Field(description="False if its output schema cannot safely take another field.")
+
+
+class ConnectionTest(Output):
+    ok: bool
+    problem: str | None = Field(description="Why the connection failed.")
+    server: str | None
+    protocol: str | None
+    tools: list[UpstreamTool]
+
+
+@post(ALL, sync_to_thread=True, tags=TAGS)
+def add_upstream(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[upstreams.NewUpstream]) -> UpstreamOut:
+    """Put the gateway in front of a Streamable HTTP server. Its address and headers are never shown again."""
+    with db.write() as tx:
+        return _out(tx, slug, upstreams.create(tx, actor, slug, data))
+
+
+@get(ALL, sync_to_thread=True, tags=TAGS)
+def list_upstreams(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[UpstreamOut]:
+    """In order of slug, on one page and without their credentials."""
+    with db.read() as tx:
+        found = [_out(tx, slug, upstream) for upstream in upstreams.listing(tx, actor, slug)]
+        return Listing[UpstreamOut](items=found, total=len(found), pages=1)
+
+
+@put(ONE, sync_to_thread=True, tags=TAGS)
+def change_upstream(
+    db: Db, actor: Caller, slug: FromPath[str], upstream: FromPath[str], data: JSONBody[upstreams.UpstreamChange]
+) -> UpstreamOut:
+    """Change an upstream. What is left out stays, but stored headers never follow it to another host."""
+    with db.write() as tx:
+        return _out(tx, slug, upstreams.change(tx, actor, slug, upstream, data))
+
+
+@delete(ONE, sync_to_thread=True, tags=TAGS)
+def delete_upstream(db: Db, actor: Caller, slug: FromPath[str], upstream: FromPath[str]) -> None:
+    """Delete an upstream and its credentials."""
+    with db.write() as tx:
+        upstreams.delete(tx, actor, slug, upstream)
+
+
+@post(f"{ONE}/test", status_code=200, sync_to_thread=True, tags=TAGS)
+def test_upstream(db: Db, actor: Caller, slug: FromPath[str], upstream: FromPath[str]) -> ConnectionTest:
+    """Connect and list its tools, calling none. A failed connection is a 200 with `ok` false."""
+    with db.read() as tx:
+        target = upstreams.target_to_test(tx, actor, slug, upstream)
+    return ConnectionTest.model_validate(checkup.examine(db.settings, target))
+
+
+def _out(tx: Tx, slug: str, upstream: Upstream) -> UpstreamOut:
+    url = tx.settings.public_url + upstreams.path_of(slug.lower(), upstream.slug)
+    return UpstreamOut.model_validate(
+        upstream.model_dump() | {"gateway_url": url, "groups": names_of(tx, upstream.group_ids)}
+    )

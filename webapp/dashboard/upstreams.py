@@ -1,0 +1,96 @@
+"""The Gateway pages. None repeats a stored address or a header's value."""
+
+from webapp.accounts.access import Can
+from webapp.audience import groups
+from webapp.gateway import checkup, upstream_headers, upstreams
+from webapp.gateway.models import Upstream
+from webapp.infra.errors import Invalid, TooMany, Unavailable
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+
+ALL = "/w/{slug:str}/upstreams"
+ONE = ALL + "/edit/{upstream:str}"
+HEADER_ROWS = range(1, upstream_headers.MAX_HEADERS + 1)
+
+
+@page(ALL)
+def upstream_list(visit: Visit, slug: str) -> Reply:
+    visit.enter(slug, Can.MANAGE)
+    found = upstreams.listing(visit.tx, visit.actor, slug)
+    rows = [(upstream, groups.names_of(visit.tx, upstream.group_ids)) for upstream in found]
+    return visit.render("upstreams/index.html", rows=rows)
+
+
+@page(f"{ALL}/new")
+def new_upstream_page(visit: Visit, slug: str) -> Reply:
+    return _form(visit, slug)
+
+
+@action(f"{ALL}/new", form_page=new_upstream_page)
+def add_upstream(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    typed = visit.values("slug", "url", "description") | {"headers": _headers(visit), "groups": visit.fields("groups")}
+    added = upstreams.create(visit.tx, visit.actor, slug, upstreams.NewUpstream.parse(typed))
+    return visit.redirect(_address(workspace.slug, added), f"“{added.slug}” is added. Now test the connection.")
+
+
+@page(ONE)
+def upstream_page(visit: Visit, slug: str, upstream: str) -> Reply:
+    return _form(visit, slug, upstreams.get(visit.tx, visit.actor, slug, upstream))
+
+
+@action(ONE, form_page=upstream_page)
+def change_upstream(visit: Visit, slug: str, upstream: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    typed = {
+        "url": visit.field("url").strip() or None,
+        "headers": _headers(visit) if visit.checked("headers") else None,
+        "groups": visit.fields("groups"),
+        "description": visit.field("description"),
+    }
+    changed = upstreams.change(visit.tx, visit.actor, slug, upstream, upstreams.UpstreamChange.parse(typed))
+    return visit.redirect(_address(workspace.slug, changed), f"“{changed.slug}” is saved.")
+
+
+@action(f"{ONE}/test", writes=False)
+def test_upstream(visit: Visit, slug: str, upstream: str) -> Reply:
+    stored = upstreams.get(visit.tx, visit.actor, slug, upstream)
+    try:
+        finding = checkup.examine(visit.tx.settings, upstreams.target_to_test(visit.tx, visit.actor, slug, upstream))
+    except (TooMany, Unavailable) as refusal:
+        finding = checkup.Finding(ok=False, problem=refusal.message)
+    return _form(visit, slug, stored, finding)
+
+
+@action(f"{ONE}/delete")
+def delete_upstream(visit: Visit, slug: str, upstream: str) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    deleted = upstreams.delete(visit.tx, visit.actor, slug, upstream)
+    return visit.redirect(f"/w/{workspace.slug}/upstreams", f"“{deleted.slug}” was deleted.")
+
+
+def _form(visit: Visit, slug: str, upstream: Upstream | None = None, finding: checkup.Finding | None = None) -> Reply:
+    workspace = visit.enter(slug, Can.MANAGE)
+    typed_rows = [row for row in HEADER_ROWS if visit.field(f"header_name_{row}")]
+    return visit.render(
+        "upstreams/form.html",
+        upstream=upstream,
+        finding=finding,
+        gateway_path=upstream and upstreams.path_of(workspace.slug, upstream.slug),
+        groups=[(group.name, group.name) for group in groups.all_of(visit.tx, workspace.id)],
+        chosen_groups=groups.names_of(visit.tx, upstream.group_ids) if upstream else [],
+        rows_shown=max(1, len(upstream.header_names) if upstream else 0, *typed_rows),
+        max_headers=upstream_headers.MAX_HEADERS,
+    )
+
+
+def _headers(visit: Visit) -> dict[str, str]:
+    rows = ((visit.field(f"header_name_{row}"), visit.field(f"header_value_{row}")) for row in HEADER_ROWS)
+    try:
+        return upstream_headers.checked(row for row in rows if any(row))
+    except ValueError as error:
+        raise Invalid("invalid_input", f"{error}.", field="headers") from None
+
+
+def _address(slug: str, upstream: Upstream) -> str:
+    return f"/w/{slug}/upstreams/edit/{upstream.slug}"
