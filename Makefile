@@ -3,8 +3,13 @@ UV ?= uv
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+CLIENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+CONFORMANCE_PACKAGE := @modelcontextprotocol/conformance@0.1.16
+# To use programs that are already installed, name the folder that holds their node_modules.
+CLIENTS_DIR ?= .cache/clients
+CONFORMANCE_DIR ?= .cache/conformance
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lock clients conformance
 
 # Tidings on its own sample data. Options go in ARGS, such as ARGS="--port 8080".
 demo: .venv/.runs
@@ -19,6 +24,14 @@ lint: .venv/.tests
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Whether messages reach the model in four real AI clients. Needs Linux and npm. ARGS="--client codex" runs one.
+clients: .venv/.tests $(filter .cache/clients/.installed,$(CLIENTS_DIR)/.installed)
+	@clients/offline $(BIN)/python -m clients.check --bin "$(CLIENTS_DIR)/node_modules/.bin" $(ARGS)
+
+# The protocol's own suite against /mcp. Needs Linux, npm and Node 22 or newer.
+conformance: .venv/.tests $(filter .cache/conformance/.installed,$(CONFORMANCE_DIR)/.installed)
+	@clients/offline $(BIN)/python -m clients.conformance --bin "$(CONFORMANCE_DIR)/node_modules/.bin"
 
 # After a change to the dependencies in pyproject.toml. ARGS=--upgrade also moves the pins that still fit.
 lock:
@@ -38,3 +51,11 @@ $(BIN)/pip:
 	@echo "Installing Tidings and its test tools into .venv"
 	$(PIP) --requirement requirements-dev.txt --editable .
 	@touch $@ .venv/.runs
+
+.cache/clients/.installed: Makefile
+	npm install --prefix $(@D) --save-exact --no-audit --no-fund $(CLIENT_PACKAGES)
+	@touch $@
+
+.cache/conformance/.installed: Makefile
+	npm install --prefix $(@D) --save-exact --no-audit --no-fund $(CONFORMANCE_PACKAGE)
+	@touch $@
