@@ -14,7 +14,12 @@ from mcp.server.connection import Connection
 from mcp.server.lowlevel import Server
 from mcp.server.runner import modern_error_data, serve_one
 from mcp.shared.exceptions import NoBackChannelError
-from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, InboundLadderRejection, classify_inbound_request
+from mcp.shared.inbound import (
+    ERROR_CODE_HTTP_STATUS,
+    InboundLadderRejection,
+    InboundModernRoute,
+    classify_inbound_request,
+)
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -24,6 +29,8 @@ from pydantic_core import from_json
 from webapp.infra.errors import Refusal
 
 Json = dict[str, Any]
+Reply = tuple[int, Json | None]  # The HTTP status and the JSON-RPC message.
+ACCEPTED: Reply = 202, None
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 
@@ -47,31 +54,46 @@ class _Channel:
         """Nor for progress."""
 
 
-async def exchange(
-    server: Server[Any], body: bytes, headers: Mapping[str, str], caller: object
-) -> tuple[int, Json | None]:
-    """The HTTP status and the reply. `caller` reaches the handlers as `context.request`; their Refusals escape."""
+@dataclass(frozen=True, slots=True)
+class Request:
+    id: types.RequestId
+    method: str
+    params: Json | None
+    version: str
+    envelope: InboundModernRoute | None  # Only the newer era has one.
+
+
+def parse(body: bytes, headers: Mapping[str, str]) -> Request | types.JSONRPCNotification | Reply:
+    """What the client sent, or the reply that turns it down."""
     try:
         decoded = from_json(body)
     except ValueError as error:
         return 400, _error(None, types.PARSE_ERROR, f"Parse error: {error}")
     try:
         if isinstance(decoded, dict) and "id" not in decoded:
-            types.JSONRPCNotification.model_validate(decoded)
-            return 202, None
+            return types.JSONRPCNotification.model_validate(decoded)
         request = types.JSONRPCRequest.model_validate(decoded)
     except ValidationError:
         return 400, _error(None, types.INVALID_REQUEST, "The body must be one JSON-RPC request or notification.")
 
     version = headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
-    is_modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
-    if is_modern:
-        route = classify_inbound_request(decoded, headers=headers)
-        if isinstance(route, InboundLadderRejection):
-            return ERROR_CODE_HTTP_STATUS[route.code], _error(request.id, route.code, route.message, route.data)
-        connection = Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
+    if version in HANDSHAKE_PROTOCOL_VERSIONS:
+        return Request(request.id, request.method, request.params, version, None)
+    route = classify_inbound_request(decoded, headers=headers)
+    if isinstance(route, InboundLadderRejection):
+        return ERROR_CODE_HTTP_STATUS[route.code], _error(request.id, route.code, route.message, route.data)
+    return Request(request.id, request.method, request.params, route.protocol_version, route)
+
+
+async def exchange(server: Server[Any], body: bytes, headers: Mapping[str, str], caller: object) -> Reply:
+    """`caller` reaches the handlers as `context.request`; their Refusals escape."""
+    request = parse(body, headers)
+    if not isinstance(request, Request):
+        return request if isinstance(request, tuple) else ACCEPTED
+    if route := request.envelope:
+        connection = Connection.from_envelope(request.version, route.client_info, route.client_capabilities)
     else:
-        connection = Connection.from_envelope(version, None, None)
+        connection = Connection.from_envelope(request.version, None, None)
 
     channel = _Channel(request.id, ServerMessageMetadata(request_context=caller))
     try:
@@ -80,11 +102,19 @@ async def exchange(
         )
     except Refusal:
         raise
-    except Exception as failure:
-        problem = modern_error_data(failure)
-        status = 404 if is_modern and problem.code == types.METHOD_NOT_FOUND else 200
-        return status, _error(request.id, problem.code, problem.message, problem.data)
+    except Exception as error:
+        return failure(request, error)
+    return success(request, result)
+
+
+def success(request: Request, result: Json) -> Reply:
     return 200, {"jsonrpc": "2.0", "id": request.id, "result": result}
+
+
+def failure(request: Request, error: Exception) -> Reply:
+    problem = modern_error_data(error)
+    status = 404 if request.envelope and problem.code == types.METHOD_NOT_FOUND else 200
+    return status, _error(request.id, problem.code, problem.message, problem.data)
 
 
 def _error(request_id: types.RequestId | None, code: int, message: str, data: object = None) -> Json:

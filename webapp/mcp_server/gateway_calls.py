@@ -1,0 +1,160 @@
+"""The path of a request through the gateway: admit the caller, ask the upstream, deliver."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import anyio
+from mcp import types
+from mcp.shared.exceptions import MCPError
+from mcp_types.methods import validate_client_request
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
+
+from tidings.results import RESULT_BYTES, text_result
+from webapp.accounts.access import Actor
+from webapp.delivery.showing import Carrier, _choose, deliver
+from webapp.gateway import tools, translation
+from webapp.gateway.client import Turn
+from webapp.gateway.links import Links
+from webapp.gateway.upstreams import Target, target_for
+from webapp.gateway.wire import Json, Listener, UpstreamFault
+from webapp.infra.batching import Batcher
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Refusal
+from webapp.mcp_server.caller import Caller
+from webapp.mcp_server.calls import Call, answer_all
+from webapp.mcp_server.exchange import Reply, Request, failure, success
+from webapp.mcp_server.server import POSTGRESQL_LANES
+
+REQUEST_CANCELLED = -32800
+_METHODS = translation.PASSED_METHODS | {"initialize", "server/discover", "ping"}
+
+
+@dataclass(frozen=True, slots=True)
+class Knock:
+    caller: Caller
+    workspace: str
+    upstream: str
+    is_tool_call: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    caller: Caller
+    actor: Actor
+    target: Target
+    # Learnt while the key is checked, so that a call with nothing to carry enters a thread only once.
+    messages_wait: bool
+
+
+class Gateway:
+    def __init__(self, db: Database) -> None:
+        lanes = 1 if db.is_sqlite else POSTGRESQL_LANES
+        self._db = db
+        self._links = Links(db.settings)
+        self._admissions = Batcher(partial(_admit_all, db), lanes)
+        self._deliveries: Batcher[Carrier, list[str]] = Batcher(partial(deliver, db), lanes)
+
+    async def admit(self, knock: Knock) -> Admission:
+        outcome = await self._admissions.submit(knock)
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return outcome
+
+    async def answer(
+        self, admission: Admission, request: Request, progress: Listener | None, waiting: anyio.CancelScope
+    ) -> Reply:
+        """Cancelling `waiting` ends the wait for the upstream. It cannot part a showing from its result."""
+        try:
+            _validate(request)
+            return success(request, await self._result(admission, request, progress, waiting))
+        except Refusal as refusal:
+            return declined(request, refusal)
+        except Exception as error:
+            return failure(request, error)
+
+    async def _result(
+        self, admission: Admission, request: Request, progress: Listener | None, waiting: anyio.CancelScope
+    ) -> Json:
+        params = translation.for_upstream(request.params or {})
+        shaped = partial(translation.for_client, request.method, modern=bool(request.envelope))
+        if request.method == "ping":
+            return shaped({})
+        if request.method == "tools/call" and params["name"] in translation.INBOX:
+            call = Call(admission.caller, params["name"], params.get("arguments") or {})
+            [outcome] = await asyncio.to_thread(answer_all, self._db, [call])
+            if isinstance(outcome, Refusal):
+                raise outcome
+            return shaped(_as_json(outcome))
+
+        with waiting, self._links.to(admission.target).turn(admission.actor.person_id) as turn:
+            if request.method != "tools/call":
+                return shaped(await _passed(turn, request, params, progress))
+            result, takes_field = await tools.call(turn, params, progress)
+        if waiting.cancel_called:
+            raise MCPError(REQUEST_CANCELLED, "The request was cancelled.")
+        if not admission.messages_wait:
+            return shaped(result)
+        answer = translation.ToolAnswer(shaped(result), takes_field)
+        carrier = Carrier(admission.actor, admission.caller.client, answer.room)
+        return answer.carrying(await self._deliveries.submit(carrier) if answer.room else [])
+
+
+def declined(request: Request, refusal: Refusal) -> Reply:
+    """Inside the protocol, because an HTTP 401 or 403 would send a signed-in client to sign in again."""
+    if request.method == "tools/call":
+        result = _as_json(text_result(refusal.message, is_error=True))
+        return success(request, translation.for_client(request.method, result, modern=bool(request.envelope)))
+    code = types.INTERNAL_ERROR if isinstance(refusal, UpstreamFault) else types.INVALID_REQUEST
+    return failure(request, MCPError(code, refusal.message, {"code": refusal.code}))
+
+
+def _validate(request: Request) -> None:
+    not_found = MCPError(types.METHOD_NOT_FOUND, "Method not found", request.method)
+    if request.method not in _METHODS:
+        raise not_found
+    try:
+        validate_client_request(request.method, request.version, request.params)
+    except KeyError:  # The other era's method.
+        raise not_found from None
+
+
+async def _passed(turn: Turn, request: Request, params: Json, progress: Listener | None) -> Json:
+    if request.method == "tools/list":
+        page = await tools.page(turn, params)
+        return translation.listing(page, first=not params.get("cursor"), modern=bool(request.envelope))
+    if request.method in translation.PASSED_METHODS:
+        return await turn.ask(request.method, params, progress)
+    session = await turn.session()
+    greeting, server = translation.greeting(session), translation.identity(session)
+    if request.envelope:
+        return greeting | {"supportedVersions": MODERN_PROTOCOL_VERSIONS, "_meta": {types.SERVER_INFO_META_KEY: server}}
+    asked = params["protocolVersion"]
+    agreed = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
+    return greeting | {"protocolVersion": agreed, "serverInfo": server}
+
+
+def _as_json(result: types.CallToolResult) -> Json:
+    return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _admit_all(db: Database, knocks: Sequence[Knock]) -> list[Admission | Refusal]:
+    with db.read() as tx:
+        return [_admit(tx, knock) for knock in knocks]
+
+
+def _admit(tx: Tx, knock: Knock) -> Admission | Refusal:
+    try:
+        actor = knock.caller.check(tx)
+        target = target_for(tx, actor, knock.workspace, knock.upstream)
+    except Refusal as refusal:
+        return refusal
+    return Admission(knock.caller, actor, target, knock.is_tool_call and _may_have_messages(tx, actor, knock.caller))
+
+
+def _may_have_messages(tx: Tx, actor: Actor, caller: Caller) -> bool:
+    try:
+        return bool(_choose(tx, Carrier(actor, caller.client, RESULT_BYTES)))
+    except Exception:
+        return True  # The answer comes first. `deliver` will meet the same fault, and log it.

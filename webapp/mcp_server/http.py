@@ -1,0 +1,71 @@
+"""What every MCP endpoint does over HTTP: hosts, keys, size, and the shape of a refusal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from litestar.types import Receive, Scope, Send
+from pydantic_core import to_json
+
+from webapp.accounts import keys
+from webapp.accounts.key_usage import KeyUsage
+from webapp.infra.db import Database
+from webapp.infra.errors import Refusal, TooLarge
+from webapp.mcp_server.caller import Caller, client_name
+from webapp.mcp_server.exchange import Json
+from webapp.web import problems
+from webapp.web.security import is_our_host
+
+MAX_BODY_BYTES = 4 * 2**20
+Answer = tuple[int, Json | None, Mapping[str, str]]
+POST_ONLY: Answer = 405, None, {"Allow": "POST"}
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def caller_at(db: Database, usage: KeyUsage, path: str, headers: Mapping[str, str]) -> Caller:
+    secret = problems.bearer_secret(headers)
+    if secret is None:
+        raise keys.missing_key(db.settings.public_url)
+    return Caller(secret, client_name(headers.get("user-agent", "")), usage, path)
+
+
+def refused(db: Database, path: str, refusal: Refusal) -> Answer:
+    status = problems.status_of(refusal)
+    document = problems.document(status, refusal.code, refusal.message)
+    return status, document, problems.challenge(db.settings.public_url, path, refusal)
+
+
+def stranger(db: Database, headers: Mapping[str, str]) -> Answer | None:
+    """The protocol's guard against a web page that points its own name at this server."""
+    if not is_our_host(db.settings, f"//{headers.get('host', '')}"):
+        detail = f"This server's address is {db.settings.public_url}. The operator sets it with TIDINGS_PUBLIC_URL."
+        return 421, problems.document(421, "unknown_host", detail), {}
+    origin = headers.get("origin", "").lower()
+    # A sandboxed page says "null". Desktop clients use schemes of their own.
+    if origin.startswith(("http:", "https:", "null")) and not is_our_host(db.settings, origin):
+        return 403, problems.document(403, "unknown_origin", "Pages of other sites cannot call this server."), {}
+    return None
+
+
+async def body_of(receive: Receive) -> bytes:
+    body = bytearray()
+    while True:
+        message: Any = await receive()
+        body += message.get("body", b"")
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge("too_large", f"A request can be {MAX_BODY_BYTES // 2**20} MB at most.")
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+async def respond(send: Send, status: int, document: Json | None, extra: Mapping[str, str]) -> None:
+    body = b"" if document is None else to_json(document)
+    headers = [(b"content-length", b"%d" % len(body)), *((k.lower().encode(), v.encode()) for k, v in extra.items())]
+    if document is not None:
+        headers.append(
+            (b"content-type", b"application/json" if "jsonrpc" in document else problems.MEDIA_TYPE.encode())
+        )
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body, "more_body": False})
