@@ -39,7 +39,7 @@ class Server(rfc6749.AuthorizationServer[Client, Any, Answer]):
         self.register_token_generator("default", _new_tokens)
         self.register_grant(CodeGrant, [Pkce()])
         self.register_grant(RefreshGrant)
-        self.register_endpoint(Revocation)
+        self.register_endpoint(Revocation())
         self.register_extension(Issuer(tx.settings.public_url))
 
     def query_client(self, client_id: str) -> Client | None:
