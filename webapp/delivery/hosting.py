@@ -32,5 +32,6 @@ def require_the_person(tx: Tx, actor: Actor) -> None:
     if actor.host_id:
         raise Forbidden(
             "host_cannot",
-            f"Through this server you can only list and dismiss messages. For the rest, go to {tx.settings.public_url}/inbox.",
+            f"Through this server you can only list and dismiss messages. "
+            f"For the rest, go to {tx.settings.public_url}/inbox.",
         )
