@@ -11,7 +11,7 @@ MAX_URI = 1000
 _ENDPOINT = re.compile(r"/mcp(/[a-z0-9_-]{1,64}/[a-z0-9_-]{1,64})?")
 # No space, backslash or fragment: browsers and parsers disagree about those.
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[A-Za-z0-9._~:/?@!$&'()*+,;=%\[\]-]+")
-_BROWSERS_OWN = re.compile(r"about|blob|chrome.*|data|file|filesystem|ftp|intent|jar|.*script|view-source|wss?")
+_BROWSERS_OWN = re.compile(r"about|blob|chrome.*|data|file|filesystem|ftp|intent|jar|.*script|view-source|web\+.*|wss?")
 
 
 def endpoint_at(path: str) -> str | None:

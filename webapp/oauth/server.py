@@ -39,7 +39,7 @@ class Server(rfc6749.AuthorizationServer[Client, Any, Answer]):
         self.register_token_generator("default", _new_tokens)
         self.register_grant(CodeGrant, [Pkce()])
         self.register_grant(RefreshGrant)
-        self.register_endpoint(Revocation())
+        self.register_endpoint(Revocation(self))
         self.register_extension(Issuer(tx.settings.public_url))
 
     def query_client(self, client_id: str) -> Client | None:
@@ -150,16 +150,18 @@ class RefreshGrant(rfc6749.RefreshTokenGrant[Client, Any, Token]):
 
 
 class Revocation(rfc7009.RevocationEndpoint[Client, Any, Token]):
-    server: Server
+    def __init__(self, server: Server) -> None:
+        super().__init__(server)
+        self.tx, self.find = server.tx, server.query_token
 
     def create_endpoint_request(self, request: Request) -> Request:
         return request
 
     def query_token(self, token_string: str, token_type_hint: str) -> Token | None:
-        return self.server.query_token(token_string, token_type_hint)
+        return self.find(token_string, token_type_hint)
 
     def revoke_token(self, token: Token, request: OAuth2Request[Client, Any]) -> None:
-        connections.revoke_token(self.server.tx, token.row, request.client.row)
+        connections.revoke_token(self.tx, token.row, request.client.row)
 
 
 class Registrar(rfc7591.ClientRegistrationEndpoint[Client]):
