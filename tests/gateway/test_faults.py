@@ -77,6 +77,16 @@ def test_a_call_that_may_have_run_is_never_sent_again(start_front, monkeypatch):
     assert ids_in(texts(front.call("echo", text="hi"))) == [sent]
 
 
+def test_a_tools_own_complaint_about_a_session_is_passed_on_and_not_retried(start_front):
+    front = start_front("modern-json")
+    error = {"code": -32600, "message": "The database session expired."}
+    front.upstream.intercept = lambda message: (
+        JSONResponse({"id": message["id"], "error": error}, 400) if message["method"] == "tools/call" else None
+    )
+    assert front.post("tools/call", {"name": "ticket"}).json()["error"] == error
+    assert len(front.upstream.received("tools/call")) == 1
+
+
 def test_a_stream_that_the_upstream_closes_early_is_resumed(start_front):
     front = start_front()
 

@@ -189,7 +189,9 @@ def _plain_reply(request: Json, headers: Mapping[str, str], response: httpx2.Res
         error = message.get("error")
         code = error.get("code") if isinstance(error, dict) else None
         is_lost = _GATE_WORDS.search(body) or (status == 404 and SESSION_HEADER in headers)
-        if code == types.UNSUPPORTED_PROTOCOL_VERSION or (code in _GATE_CODES and is_lost):
+        # A tool that has run can raise this code too, and speak of a session of its own.
+        may_have_run = status == 400 and code == types.INVALID_REQUEST and _answers(request, message)
+        if code == types.UNSUPPORTED_PROTOCOL_VERSION or (code in _GATE_CODES and is_lost and not may_have_run):
             raise TurnedAway(f"did not accept the gateway's session or protocol revision (HTTP {status}).")
     if _answers(request, message):
         return message
