@@ -59,8 +59,8 @@ def test_an_admin_adds_tests_edits_and_deletes_an_upstream(site, helpdesk, open_
     expect(page.locator("#gateway-url")).to_have_text(f"{site.url}/mcp/acme/desk")
 
     page.get_by_role("button", name="Test connection").click()
-    expect(page.get_by_role("row", name="lookup")).to_contain_text("Finds <b>tickets</b>.Yes")
-    expect(page.get_by_role("row", name="either")).to_contain_text("No")
+    expect(page.get_by_role("row", name="lookup")).to_contain_text("Finds <b>tickets</b>.Carried")
+    expect(page.get_by_role("row", name="either")).to_contain_text("Not carried")
     assert "hush" not in page.content() and helpdesk.url not in page.content()
 
     page.get_by_label("Replace the headers").check()
