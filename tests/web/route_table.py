@@ -59,6 +59,7 @@ def furnish(site):
         "transport": operator.ok(f"{acme}/transports", **TRANSPORT)["name"],
         "upstream": own_upstream(site),
         "recipient": "gone@example.com",
+        "tool": "check_messages",
         "file_path": "css/app.css",
         "path": "nothing",
     }
@@ -304,4 +305,19 @@ TABLE = {
     "POST /api/v1/broadcasts/{id}/acknowledgments": Rule(ADMIN, OVERRIDE),
     "POST /api/v1/broadcasts/{id}/exemptions": Rule(ADMIN, OVERRIDE),
     "POST /api/v1/broadcasts/{id}/reminders": Rule(ADMIN, answers=409),  # No mail server is set up.
+    "GET /.well-known/oauth-protected-resource": Rule(EVERYONE),
+    "GET /.well-known/oauth-protected-resource/{endpoint}": Rule(EVERYONE, using={"endpoint": "slug"}, answers=404),
+    "GET /.well-known/oauth-authorization-server": Rule(EVERYONE),
+    "GET /.well-known/oauth-authorization-server/{endpoint}": Rule(EVERYONE, using={"endpoint": "slug"}, answers=404),
+    # tests/oauth takes these with a real client.
+    "POST /oauth/register": Rule(EVERYONE, answers=400),
+    "POST /oauth/token": Rule(EVERYONE, answers=400),
+    "POST /oauth/revoke": Rule(EVERYONE, answers=400),
+    "GET /oauth/authorize": Rule(SIGNED_IN, answers=400),
+    "POST /oauth/authorize": Rule(SIGNED_IN, answers=400),
+    "POST /api/v1/inbox/showings": Rule(SIGNED_IN, {"room": 4000}),
+    "POST /api/v1/inbox/tools/{tool}": Rule(SIGNED_IN, {}),
+    "POST /mcp/{workspace}/{upstream}": Rule(MEMBERS, calls.request("ping"), using={"workspace": "slug"}),
+    "GET /mcp/{workspace}/{upstream}": Rule(MEMBERS, using={"workspace": "slug"}, answers=405),
+    "DELETE /mcp/{workspace}/{upstream}": Rule(MEMBERS, using={"workspace": "slug"}, answers=405),
 }

@@ -28,7 +28,7 @@ def credentials(site, who):
         return {"Cookie": "tidings_csrf=walk"}, {}
     email = f"{who}@example.com"
     with site.db.read() as tx:
-        scopes = sorted(allowed_scopes(tx, tx.find(Person, email=email).id))
+        scopes = sorted(allowed_scopes(tx, tx.find(Person, email=email).id) - {"deliver"})
     key = site.operator.ok("/keys", email=email, label="walk", scopes=scopes)["key"]
     session = site.visitor(email).cookies["tidings_session"]
     return {"Cookie": f"tidings_csrf=walk; tidings_session={session}"}, {"Authorization": f"Bearer {key}"}

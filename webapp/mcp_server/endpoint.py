@@ -41,7 +41,7 @@ def mcp_route(db: Database, usage: KeyUsage) -> Router:
         try:
             reply = await answer(str(scope.get("method")), http.headers_of(scope), receive)
         except Refusal as refusal:
-            reply = http.refused(db, PATH, refusal)
+            reply = http.refused(db, PATH + "/" * scope["raw_path"].endswith(b"/"), refusal)
         await http.respond(send, *reply)
 
     return Router("/", route_handlers=[endpoint, gateway_route(db, usage)])
