@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+import anyio
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.types import CallToolResult, Tool
@@ -54,13 +55,16 @@ def add_inbox(
         return Subscriber(secret, _client(context)) if secret else None
 
     inner.instructions = f"{inner.instructions or ''} {INSTRUCTIONS}".strip()
-    inner.middleware.append(_Inbox(RemoteInbox(url, timeout), subscriber))
+    inner.middleware.append(_Inbox(RemoteInbox(url), subscriber, timeout))
 
 
 class _Inbox:
     """Works on wire results, so that it changes nothing but what it adds."""
 
-    def __init__(self, remote: RemoteInbox, subscriber: Callable[[Context], Awaitable[Subscriber | None]]) -> None:
+    def __init__(
+        self, remote: RemoteInbox, subscriber: Callable[[Context], Awaitable[Subscriber | None]], timeout: float
+    ) -> None:
+        self._timeout = timeout
         self._remote = remote
         self._subscriber = subscriber
         self._takes_field: dict[str, bool] = {}  # For each of the host's own tools, as last listed.
@@ -104,13 +108,16 @@ class _Inbox:
     async def _with_messages(
         self, name: str, answer: HandlerResult, ctx: Context, call_next: CallNext
     ) -> HandlerResult:
-        subscriber = await self._subscriber(ctx)
-        if subscriber is None or not isinstance(answer, dict) or answer.get("resultType", "complete") != "complete":
+        if not isinstance(answer, dict) or answer.get("resultType", "complete") != "complete":
             return answer
         result = CallToolResult.model_validate(answer)
-        is_known = result.structured_content is not None and await self._host_has(name, ctx, call_next)
+        with anyio.fail_after(self._timeout) as scope:
+            subscriber = await self._subscriber(ctx)
+            if subscriber is None:
+                return answer
+            is_known = result.structured_content is not None and await self._host_has(name, ctx, call_next)
         room = room_in(result, field_allowed=is_known and self._takes_field[name])
-        messages = await self._remote.messages(subscriber, room) if room else []
+        messages = await self._remote.messages(subscriber, room, scope.deadline - anyio.current_time()) if room else []
         if not messages:
             return answer
         carrying = attach(result, messages)

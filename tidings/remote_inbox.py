@@ -28,11 +28,10 @@ class _NoAnswer(Exception):
 
 
 class RemoteInbox:
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str) -> None:
         self.url = url.rstrip("/").removesuffix("/mcp")
-        if httpx2.URL(self.url).scheme not in ("http", "https") or timeout <= 0:
-            raise ValueError("Give the address of Tidings, such as https://tidings.example.com, and a timeout above 0.")
-        self._timeout = timeout
+        if httpx2.URL(self.url).scheme not in ("http", "https"):
+            raise ValueError("Give the address of Tidings, such as https://tidings.example.com.")
         self._tls = httpx2.create_ssl_context()
         self._clients: RunVar[httpx2.AsyncClient] = RunVar("tidings")
 
@@ -45,23 +44,18 @@ class RemoteInbox:
             self._clients.set(client)
         return client
 
-    async def messages(self, subscriber: Subscriber, room: int) -> list[str]:
+    async def messages(self, subscriber: Subscriber, room: int, seconds: float) -> list[str]:
         """None when Tidings is slow or down. It gets half the time, so that what it commits still arrives."""
-        asked = {"room": room, "within_ms": max(1, int(self._timeout * 500))}
+        asked = {"room": room, "within_ms": min(max(1, int(seconds * 500)), 60_000)}
         try:
-            return [
-                str(message)
-                for message in (await self._post("/showings", subscriber, asked, self._timeout))["messages"]
-            ]
+            return [str(message) for message in (await self._post("/showings", subscriber, asked, seconds))["messages"]]
         except _NoAnswer as failure:
             log.warning("An answer went out without messages: %s", failure)
             return []
 
     async def call(self, subscriber: Subscriber, tool: str, arguments: object) -> CallToolResult:
         try:
-            reply = await self._post(
-                f"/tools/{tool}", subscriber, {"arguments": arguments}, max(self._timeout, TOOL_SECONDS)
-            )
+            reply = await self._post(f"/tools/{tool}", subscriber, {"arguments": arguments}, TOOL_SECONDS)
         except _NoAnswer as failure:
             return text_result(str(failure), is_error=True)
         return text_result(reply["text"])

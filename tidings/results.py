@@ -47,7 +47,10 @@ def takes_field(output_schema: Mapping[str, Any] | None) -> bool:
     properties = output_schema.get("properties", {})
     is_plain = all(keyword in _PLAIN_KEYWORDS or keyword.startswith("x-") for keyword in output_schema)
     return (
-        is_plain and output_schema.get("type") == "object" and isinstance(properties, dict) and FIELD not in properties
+        is_plain
+        and output_schema.get("type") == "object"
+        and isinstance(properties, dict)
+        and properties.get(FIELD, _FIELD_SCHEMA) == _FIELD_SCHEMA
     )
 
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
+from mcp import types
 from starlette.responses import JSONResponse, Response
 
 from tests.support.calls import ids_in, texts
@@ -77,9 +78,10 @@ def test_a_call_that_may_have_run_is_never_sent_again(start_front, monkeypatch):
     assert ids_in(texts(front.call("echo", text="hi"))) == [sent]
 
 
-def test_a_tools_own_complaint_about_a_session_is_passed_on_and_not_retried(start_front):
+@pytest.mark.parametrize("code", [-32600, -32000, -32001, types.UNSUPPORTED_PROTOCOL_VERSION])
+def test_a_tools_own_complaint_about_a_session_is_passed_on_and_not_retried(start_front, code):
     front = start_front("modern-json")
-    error = {"code": -32600, "message": "The database session expired."}
+    error = {"code": code, "message": "The database session expired."}
     front.upstream.intercept = lambda message: (
         JSONResponse({"id": message["id"], "error": error}, 400) if message["method"] == "tools/call" else None
     )

@@ -2,6 +2,7 @@
 
 import socket
 
+import anyio
 import fastmcp
 import pytest
 from mcp import Client, types
@@ -13,7 +14,7 @@ from tests.support.databases import sqlite_only
 from tests.support.ports import free_port, serving
 from tests.support.site import mcp_client, run
 from tidings import add_inbox
-from tidings.results import FIELD, RESULT_BYTES, text_result
+from tidings.results import FIELD, RESULT_BYTES, takes_field, text_result, widened
 
 ANN, ADMIN = "ann@example.com", "admin@example.com"
 CLOSED = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}
@@ -140,3 +141,15 @@ def test_the_answer_goes_out_when_tidings_is_silent_or_down():
             assert [block.text for block in call(server, "echo", {"text": "Hi"}).content] == ["Hi"]
     add_inbox(server := low_level(), f"http://127.0.0.1:{free_port()}", key="tdg_x")
     assert "did not answer" in call(server, "check_messages").content[0].text
+
+
+def test_the_answer_goes_out_when_the_hosts_own_lookup_hangs():
+    add_inbox(
+        server := low_level(), f"http://127.0.0.1:{free_port()}", key=lambda _: anyio.sleep_forever(), timeout=0.1
+    )
+    assert [block.text for block in call(server, "echo", {"text": "Hi"}).content] == ["Hi"]
+
+
+def test_a_schema_that_the_middleware_widened_still_takes_the_gateways_messages():
+    tool = widened(types.Tool(name="closed", input_schema={"type": "object"}, output_schema=CLOSED))
+    assert (takes_field(tool.output_schema), widened(tool)) == (True, tool)

@@ -154,3 +154,9 @@ def test_a_document_on_a_private_address_is_not_fetched(publisher, start_site):
     app = App(start_site(), client_id=publisher.url)
     assert "not a public address" in words(app.browser.get(app.url()))
     assert publisher.fetches == 0
+
+
+def test_a_bad_request_leads_to_another_site_only_by_a_click(site):
+    app = App(site, redirect_uris=["https://stranger.example/x"])
+    url = app.url(response_type="bad", redirect_uri="https://stranger.example/x")
+    assert app.browser.get(url, follow_redirects=False).status_code == 400

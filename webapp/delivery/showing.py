@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from sqlalchemy import Integer, bindparam, func, insert, select, update
 
-from tidings.results import message_size
+from tidings.results import RESULT_BYTES, message_size
 from webapp.accounts.access import Actor
 from webapp.accounts.models import members, people
 from webapp.audience.preferences import daily_cap
@@ -78,6 +78,14 @@ def deliver(db: Database, carriers: Sequence[Carrier], within_ms: float = math.i
     except Exception as error:
         log.warning("Answers went out without their messages: %s", error, exc_info=not isinstance(error, Unavailable))
         return [[] for _ in carriers]
+
+
+def may_have_messages(tx: Tx, actor: Actor) -> bool:
+    """Lets a caller whose answer comes from elsewhere skip `deliver`, and with it a second trip to a thread."""
+    try:
+        return bool(_choose(tx, Carrier(actor, "", RESULT_BYTES)))
+    except Exception:
+        return True  # The answer comes first. `deliver` will meet the same fault, and log it.
 
 
 def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> list[list[str]]:

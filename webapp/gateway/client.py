@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import anyio
+from mcp.shared.exceptions import MCPError
 
 from webapp.gateway.sessions import Session, object_at, open_session
 from webapp.gateway.upstreams import Target
-from webapp.gateway.wire import Json, Listener, TurnedAway, UpstreamFault, Wire
+from webapp.gateway.wire import Json, Listener, TurnedAway, UpstreamFault, Wire, result_of
 from webapp.infra.settings import Settings
 
 IDLE_SECONDS = 600
@@ -128,9 +129,21 @@ class Turn:
         session = await self.session()
         try:
             return await self._send(session, method, params, progress, headers or {})
-        except TurnedAway:
+        except TurnedAway as refusal:
+            if refusal.reply and method == "tools/call" and await self._still_accepts(session):
+                return result_of(refusal.reply)
             self._link.forget(self._person_id, session)
         return await self._send(await self.session(), method, params, progress, headers or {})
+
+    async def _still_accepts(self, session: Session) -> bool:
+        """If it does, a refusal came from the tool and not from the gate."""
+        try:
+            await self._send(session, "tools/list", {}, None, {})
+        except TurnedAway:
+            return False
+        except MCPError:
+            pass
+        return True
 
     def too_slow(self) -> UpstreamFault:
         if self._scope.deadline != self._latest:

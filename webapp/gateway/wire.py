@@ -48,6 +48,9 @@ class NoReply(UpstreamFault):
 class TurnedAway(NoReply):
     """The upstream does not know the session or the protocol revision, so it did not run the request."""
 
+    # Set when the refusal was a reply to the request itself, which a tool that has run could also give.
+    reply: Json | None = None
+
 
 class Wire:
     def __init__(self, settings: Settings, target: Target) -> None:
@@ -68,7 +71,7 @@ class Wire:
         async with self._open("POST", headers, request) as response:
             session_id = response.headers.get(SESSION_HEADER)
             if not (response.is_success and _is_stream(response)):
-                return _result_of(_plain_reply(request, headers, response, await response.aread())), session_id
+                return result_of(_plain_reply(request, headers, response, await response.aread())), session_id
             stream = _Stream(
                 self, request, {**headers, SESSION_HEADER: session_id} if session_id else headers, listener
             )
@@ -82,7 +85,7 @@ class Wire:
                 reply = await stream.read(response)
         if reply is None:
             raise _broke_off()
-        return _result_of(reply), session_id
+        return result_of(reply), session_id
 
     async def tell(self, message: Json, headers: Mapping[str, str]) -> None:
         async with self._open("POST", headers, message) as response:
@@ -189,10 +192,10 @@ def _plain_reply(request: Json, headers: Mapping[str, str], response: httpx2.Res
         error = message.get("error")
         code = error.get("code") if isinstance(error, dict) else None
         is_lost = _GATE_WORDS.search(body) or (status == 404 and SESSION_HEADER in headers)
-        # A tool that has run can raise this code too, and speak of a session of its own.
-        may_have_run = status == 400 and code == types.INVALID_REQUEST and _answers(request, message)
-        if code == types.UNSUPPORTED_PROTOCOL_VERSION or (code in _GATE_CODES and is_lost and not may_have_run):
-            raise TurnedAway(f"did not accept the gateway's session or protocol revision (HTTP {status}).")
+        if code == types.UNSUPPORTED_PROTOCOL_VERSION or (code in _GATE_CODES and is_lost):
+            refusal = TurnedAway(f"did not accept the gateway's session or protocol revision (HTTP {status}).")
+            refusal.reply = message if _answers(request, message) else None
+            raise refusal
     if _answers(request, message):
         return message
     if response.is_success or status in (404, 405):
@@ -200,7 +203,7 @@ def _plain_reply(request: Json, headers: Mapping[str, str], response: httpx2.Res
     raise NoReply(f"answered with HTTP {status}.")
 
 
-def _result_of(reply: Json) -> Json:
+def result_of(reply: Json) -> Json:
     match reply:
         case {"result": dict(result)}:
             return result

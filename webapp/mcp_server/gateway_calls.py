@@ -11,9 +11,9 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.methods import validate_client_request
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
-from tidings.results import RESULT_BYTES, text_result
+from tidings.results import text_result
 from webapp.accounts.access import Actor
-from webapp.delivery.showing import Carrier, _choose, deliver
+from webapp.delivery.showing import Carrier, deliver, may_have_messages
 from webapp.gateway import tools, translation
 from webapp.gateway.client import Turn
 from webapp.gateway.links import Links
@@ -150,11 +150,4 @@ def _admit(tx: Tx, knock: Knock) -> Admission | Refusal:
         target = target_for(tx, actor, knock.workspace, knock.upstream)
     except Refusal as refusal:
         return refusal
-    return Admission(knock.caller, actor, target, knock.is_tool_call and _may_have_messages(tx, actor, knock.caller))
-
-
-def _may_have_messages(tx: Tx, actor: Actor, caller: Caller) -> bool:
-    try:
-        return bool(_choose(tx, Carrier(actor, caller.client, RESULT_BYTES)))
-    except Exception:
-        return True  # The answer comes first. `deliver` will meet the same fault, and log it.
+    return Admission(knock.caller, actor, target, knock.is_tool_call and may_have_messages(tx, actor))

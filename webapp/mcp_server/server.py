@@ -69,7 +69,7 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
             raise outcome
         return outcome
 
-    return Server(
+    server = Server(
         "tidings",
         title="Tidings",
         version=version("tidings"),
@@ -81,7 +81,24 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
         on_list_resources=list_resources,
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
+        on_list_prompts=_no_prompts,
+        on_completion=_no_completions,
     )
+    server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _accept_level)
+    return server
+
+
+# The server has no prompts and sends no log messages, but the conformance suite expects these to be answered.
+async def _no_prompts(_context: Context, _params: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[])
+
+
+async def _no_completions(_context: Context, _params: object) -> types.CompleteResult:
+    return types.CompleteResult(completion=types.Completion(values=[]))
+
+
+async def _accept_level(_context: Context, _params: object) -> types.EmptyResult:
+    return types.EmptyResult()
 
 
 def _tools_of(tx: Tx, actor: Actor) -> list[types.Tool]:

@@ -7,7 +7,9 @@ from authlib.oauth2.rfc6749 import OAuth2Error
 from webapp.accounts import connections, oauth_addresses, oauth_clients, sign_in, workspaces
 from webapp.accounts.access import Actor, Can
 from webapp.accounts.models import Scope
+from webapp.gateway import upstreams
 from webapp.infra.errors import Invalid
+from webapp.infra.settings import LOOPBACK_HOSTS
 from webapp.oauth.adapter import Parameters, Request
 from webapp.oauth.server import Approval, Server
 from webapp.web.routing import action, came_from, page
@@ -56,6 +58,7 @@ def consent_page(visit: Visit) -> Reply:
         redirect_host=oauth_addresses.redirect_host(redirect_uri),
         is_local=urlsplit(redirect_uri).scheme != "https",
         endpoint=visit.tx.settings.public_url + endpoint,
+        is_usable=endpoint == "/mcp" or any(endpoint == each.path for each in upstreams.offered(visit.tx, visit.actor)),
         scopes=[(scope, *SCOPE_WORDS[scope]) for scope in offer],
         ticked=[scope for scope, ticked in offer.items() if ticked],
         places=[(row.slug, row.name) for row in places if Scope.NOTIFY in offer and row.role in Can.NOTIFY.roles],
@@ -115,7 +118,9 @@ def _refuse(visit: Visit, server: Server, error: OAuth2Error | Invalid) -> Reply
     if isinstance(error, Invalid):
         return visit.render("oauth/refused.html", status=400, reason=error.message, back=None)
     back = server.handle_error_response(None, error).headers["Location"] if error.redirect_uri else None
-    # The sign-in form may not redirect to another site, so after it the person gets a link.
-    if back and not came_from(visit).startswith("/sign-in"):
+    # Anyone can register any address, so only a program on this computer is returned to without a click.
+    # Not straight after signing in, though: that form may not redirect to another origin.
+    is_local = urlsplit(back or "").hostname in LOOPBACK_HOSTS and not came_from(visit).startswith("/sign-in")
+    if back and (is_local or visit.request.method == "POST"):
         return visit.redirect(back)
     return visit.render("oauth/refused.html", status=400, reason=error.get_error_description(), back=back)
