@@ -26,7 +26,8 @@ def migrated(settings):
 class Cluster:
     """A private PostgreSQL server on loopback."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
+        self.fsync = "on" if durable else "off"
         found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
         if not any(found):
             pytest.skip("PostgreSQL is not installed")
@@ -44,7 +45,7 @@ class Cluster:
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c max_connections=300"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={self.fsync} -c max_connections=300"
         self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):
