@@ -1,15 +1,19 @@
 """Connections to SQLite and PostgreSQL, set up so that a confirmed write survives a crash."""
 
+import select
 import sqlite3
+import time
+from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 
 from webapp.infra.errors import SetupError
 from webapp.infra.settings import Settings
 
 SQLITE_FILE = "tidings.db"
 WRITE_WAIT_SECONDS = 15.0
+_SQLITE_DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 def database_url(settings: Settings) -> URL:
@@ -32,12 +36,41 @@ def connect(url: URL) -> Engine:
     """The driver begins no transaction by itself: `Database.write` does, so a read costs no round trips for one."""
     common = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
     if url.get_backend_name() == "postgresql":
-        return create_engine(url, pool_size=8, max_overflow=56, connect_args={"connect_timeout": 5}, **common)
+        engine = create_engine(url, pool_size=8, max_overflow=56, connect_args={"connect_timeout": 5}, **common)
+        event.listen(engine, "checkout", _replace_if_closed)
+        return engine
     engine = create_engine(url, pool_size=8, max_overflow=-1, connect_args={"timeout": WRITE_WAIT_SECONDS}, **common)
     event.listen(engine, "connect", _configure_sqlite)
     return engine
 
 
+def is_disk_fault(error: Exception) -> bool:
+    """Whether SQLite failed on its file, which waiting will not mend. An extended code's low byte is its kind."""
+    return getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF in _SQLITE_DISK_FAULTS
+
+
+def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None:
+    """An idle connection has something to read only if the server hung up. Unlike a ping, this is no round trip."""
+    socket = select.poll()
+    socket.register(connection.fileno(), select.POLLIN)
+    if socket.poll(0):
+        raise DisconnectionError
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    _use_wal(connection)
+    for pragma in ("synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """When two processes switch a new file to WAL together, SQLite refuses one at once, whatever its timeout."""
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

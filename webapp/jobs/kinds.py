@@ -8,6 +8,8 @@ from webapp.infra.db import Database, Tx
 from webapp.jobs.queue import Payload
 
 MAX_ATTEMPTS = 8
+# A crash is seldom the fault of the job that it interrupts, so it takes many more of them to end one.
+MAX_STARTS = 24
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,7 @@ class Claim:
     payload: Payload
     attempts: int
     token: str
+    has_failed: bool  # If not, every earlier attempt was cut short by a crash.
 
 
 def enqueue(tx: Tx, name: str, payload: Payload, *, at: datetime | None = None, unique_key: str | None = None) -> None:
@@ -62,9 +63,9 @@ def claim(tx: Tx, name: str) -> Claim | None:
         update(jobs)
         .where(jobs.c.id == _oldest_due(tx, name).with_for_update(skip_locked=True).scalar_subquery())
         .values(claim=token, attempts=jobs.c.attempts + 1, run_at=tx.now + LEASE, unique_key=None)
-        .returning(jobs.c.id, jobs.c.payload, jobs.c.attempts)
+        .returning(jobs.c.id, jobs.c.payload, jobs.c.attempts, jobs.c.error)
     ).first()
-    return Claim(row.id, name, row.payload, row.attempts, token) if row else None
+    return Claim(row.id, name, row.payload, row.attempts, token, row.error is not None) if row else None
 
 
 def renew(tx: Tx, tokens: dict[int, str]) -> None:
@@ -84,7 +85,7 @@ def finish(tx: Tx, job: Claim) -> None:
 
 
 def retry_later(tx: Tx, job: Claim, error: str, delay: timedelta) -> None:
-    _change(tx, job, claim=None, error=error, run_at=tx.now + delay)
+    _change(tx, job, claim=None, error=error, attempts=job.attempts, run_at=tx.now + delay)
 
 
 def give_up(tx: Tx, job: Claim, error: str) -> None:

@@ -10,7 +10,7 @@ from tidings.errors import SendError
 from webapp.infra.db import Database
 from webapp.infra.errors import Unavailable
 from webapp.jobs import queue
-from webapp.jobs.kinds import MAX_ATTEMPTS, Batches, Kind, Task, backoff
+from webapp.jobs.kinds import MAX_STARTS, Batches, Kind, Task, backoff
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
@@ -69,7 +69,7 @@ class Runner:
     def _attempt(self, job: queue.Claim) -> None:
         kind = self.kinds[job.name]
         try:
-            if job.attempts > MAX_ATTEMPTS:
+            if job.attempts > MAX_STARTS:
                 raise RuntimeError("The process stopped during each attempt.")
             if isinstance(kind, Batches):
                 self._run_batches(job, kind)
@@ -100,6 +100,8 @@ class Runner:
         expected = isinstance(error, SendError | Unavailable)
         reason = str(error)[:500] if expected else f"{type(error).__name__}: {error}"[:500]
         log.warning("Job %s (%s) failed: %s", job.id, job.name, reason, exc_info=not expected)
+        if not job.has_failed and job.attempts <= MAX_STARTS:
+            job.attempts = 1
         delay = None if isinstance(error, SendError) and not error.retryable else backoff(job.attempts)
         with self.db.write() as tx:
             if delay is not None:

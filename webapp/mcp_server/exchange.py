@@ -68,20 +68,20 @@ def parse(body: bytes, headers: Mapping[str, str]) -> Request | types.JSONRPCNot
     try:
         decoded = from_json(body)
     except ValueError as error:
-        return 400, _error(None, types.PARSE_ERROR, f"Parse error: {error}")
+        return 400, rpc_error(None, types.PARSE_ERROR, f"Parse error: {error}")
     try:
         if isinstance(decoded, dict) and "id" not in decoded:
             return types.JSONRPCNotification.model_validate(decoded)
         request = types.JSONRPCRequest.model_validate(decoded)
     except ValidationError:
-        return 400, _error(None, types.INVALID_REQUEST, "The body must be one JSON-RPC request or notification.")
+        return 400, rpc_error(None, types.INVALID_REQUEST, "The body must be one JSON-RPC request or notification.")
 
     version = headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
     if version in HANDSHAKE_PROTOCOL_VERSIONS:
         return Request(request.id, request.method, request.params, version, None)
     route = classify_inbound_request(decoded, headers=headers)
     if isinstance(route, InboundLadderRejection):
-        return ERROR_CODE_HTTP_STATUS[route.code], _error(request.id, route.code, route.message, route.data)
+        return ERROR_CODE_HTTP_STATUS[route.code], rpc_error(request.id, route.code, route.message, route.data)
     return Request(request.id, request.method, request.params, route.protocol_version, route)
 
 
@@ -114,9 +114,9 @@ def success(request: Request, result: Json) -> Reply:
 def failure(request: Request, error: Exception) -> Reply:
     problem = modern_error_data(error)
     status = 404 if request.envelope and problem.code == types.METHOD_NOT_FOUND else 200
-    return status, _error(request.id, problem.code, problem.message, problem.data)
+    return status, rpc_error(request.id, problem.code, problem.message, problem.data)
 
 
-def _error(request_id: types.RequestId | None, code: int, message: str, data: object = None) -> Json:
+def rpc_error(request_id: types.RequestId | None, code: int, message: str, data: object = None) -> Json:
     error = {"code": code, "message": message} | ({} if data is None else {"data": data})
     return {"jsonrpc": "2.0", "id": request_id, "error": error}

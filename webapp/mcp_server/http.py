@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from litestar.types import Receive, Scope, Send
+from mcp.types import INTERNAL_ERROR
 from pydantic_core import to_json
 
 from webapp.accounts import keys
 from webapp.accounts.key_usage import KeyUsage
 from webapp.infra.db import Database
-from webapp.infra.errors import Refusal, TooLarge
+from webapp.infra.errors import Refusal, TooLarge, Unavailable
 from webapp.mcp_server.caller import Caller, client_name
-from webapp.mcp_server.exchange import Json
+from webapp.mcp_server.exchange import Json, rpc_error
 from webapp.web import problems
 from webapp.web.security import is_our_host
 
@@ -34,6 +35,9 @@ def caller_at(db: Database, usage: KeyUsage, path: str, headers: Mapping[str, st
 def refused(db: Database, path: str, refusal: Refusal) -> Answer:
     status = problems.status_of(refusal)
     document = problems.document(status, refusal.code, refusal.message)
+    if isinstance(refusal, Unavailable):
+        # Clients pass on the sentence of a JSON-RPC error, but not that of a problem document.
+        document = rpc_error(None, INTERNAL_ERROR, refusal.message, {"code": refusal.code})
     return status, document, problems.challenge(db.settings.public_url, path, refusal)
 
 
