@@ -1,0 +1,65 @@
+"""The `tidings` command in real processes, forked from one that has already imported the application."""
+
+import multiprocessing
+import os
+import pkgutil
+from contextlib import contextmanager, suppress
+
+import httpx2
+
+from tests.support.commands import environment
+from tests.support.ports import eventually, free_port
+from tests.support.site import Api
+from webapp import api, cli, dashboard, oauth
+
+PATIENCE_SECONDS = 90
+_FORKS = multiprocessing.get_context("forkserver")
+_ROUTES = [m.name for p in (api, dashboard, oauth) for m in pkgutil.iter_modules(p.__path__, f"{p.__name__}.")]
+_FORKS.set_forkserver_preload(["webapp.cli", *_ROUTES, "tests.faults.processes"])
+
+
+def _main(arguments, variables, log, prepare):
+    os.environ.clear()
+    os.environ.update(variables)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), stream)
+    if prepare:
+        prepare()
+    cli.main(arguments)
+
+
+@contextmanager
+def command(arguments, settings, log, prepare=None):
+    """`prepare` runs in the new process, before the command. Leaving kills the process."""
+    process = _FORKS.Process(target=_main, args=[arguments, environment(settings), log, prepare])
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+@contextmanager
+def server(settings, log, prepare=None):
+    """Gives the process and its address, once it answers."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    with command(["serve", "--port", str(port)], settings, log, prepare) as process, Api(url, "none") as probe:
+
+        def answers():
+            assert process.is_alive(), log.read_text()
+            with suppress(httpx2.TransportError):
+                return probe.get(f"{url}/healthz").is_success
+
+        eventually(answers, PATIENCE_SECONDS)
+        yield process, url
+
+
+def exit_status(process):
+    process.join(PATIENCE_SECONDS)
+    return process.exitcode
+
+
+def tool_call(name, **arguments):
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}

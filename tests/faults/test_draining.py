@@ -1,0 +1,94 @@
+"""SIGTERM: what is under way is finished, and nothing else holds the exit."""
+
+import json
+import socket
+import time
+from urllib.parse import urlsplit
+
+from sqlalchemy import select
+
+from bench.installation import add_members
+from tests.faults.processes import PATIENCE_SECONDS, command, exit_status, server, tool_call
+from tests.support.ports import eventually
+from webapp import cli
+from webapp.broadcasts.publishing import FAN_OUT
+from webapp.delivery import fan_out
+from webapp.delivery.models import deliveries
+from webapp.jobs.models import jobs
+
+
+def take_time():
+    """A fan-out lasts minutes, and an open request could hold the exit for an hour."""
+    add = fan_out.add_deliveries
+    fan_out.add_deliveries = lambda *arguments: time.sleep(0.1) or add(*arguments)
+    fan_out.BATCH = 1
+    cli.DRAIN_SECONDS = 3600
+
+
+def start_long_fan_out(site):
+    add_members(site.db, "crowd", 2000)
+    sent = site.operator.ok("/workspaces/crowd/broadcasts", type="announcement", body="News.")["id"]
+    eventually(lambda: delivered(site, sent), PATIENCE_SECONDS)
+    return sent
+
+
+def delivered(site, broadcast_id):
+    with site.db.read() as tx:
+        return tx.count(select(deliveries).filter_by(broadcast_id=broadcast_id))
+
+
+def assert_at_a_checkpoint(site, broadcast_id):
+    """The job is free for the next process at once, and its cursor is at the last delivery."""
+    with site.db.read() as tx:
+        job = tx.run(select(jobs).filter_by(name=FAN_OUT)).one()
+        reached = tx.run(select(deliveries.c.member_id).filter_by(broadcast_id=broadcast_id)).scalars().all()
+        assert (job.claim, job.attempts, job.run_at <= tx.now) == (None, 0, True)
+    assert job.payload["after"] == max(reached)
+
+
+def refuses_connections(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(address) != 0
+
+
+def test_serve_drains(site, storage, log):
+    ann = site.member(site.workspace(), "ann@example.com")
+    site.publish("acme")
+    visitor = site.visitor("operator@example.com")
+    body = json.dumps(tool_call("search_knowledge", query="anything"))
+    with server(storage | {"delivery_deadline_ms": 60_000}, log, take_time) as (process, url):
+        sent = start_long_fan_out(site)
+        address = ("127.0.0.1", urlsplit(url).port)
+        with (
+            visitor.stream("GET", f"{url}/broadcasts/{sent}/live") as live,
+            socket.create_connection(address, PATIENCE_SECONDS) as connection,
+            connection.makefile("rw", encoding="utf-8", newline="") as call,
+        ):
+            assert live.headers["content-type"].startswith("text/event-stream")
+            call.write(
+                f"POST /mcp HTTP/1.1\r\nHost: {urlsplit(url).netloc}\r\nAuthorization: Bearer {ann.key}\r\n"
+                f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n"
+            )
+            call.flush()
+            assert call.readline().startswith("HTTP/1.1 100")  # The server has taken the call.
+
+            process.terminate()
+            eventually(lambda: refuses_connections(address))
+            call.write(body)
+            call.flush()
+            answer = call.read()
+            assert "HTTP/1.1 200" in answer
+            assert "Office hours" in answer
+            assert exit_status(process) == 0
+    assert_at_a_checkpoint(site, sent)
+    assert "Traceback" not in log.read_text()
+    assert "ERROR" not in log.read_text()
+
+
+def test_worker_drains(site, storage, log):
+    with command(["worker"], storage, log, take_time) as process:
+        sent = start_long_fan_out(site)
+        process.terminate()
+        assert exit_status(process) == 0
+    assert_at_a_checkpoint(site, sent)
+    assert "Traceback" not in log.read_text()
