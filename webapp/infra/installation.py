@@ -1,6 +1,7 @@
 """Opens an installation: its database, migrated, and its secret."""
 
 import logging
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -40,15 +41,41 @@ def _generated_secret(engine: Engine, data_dir: Path) -> str:
                 insert(installation_values).values(name=SECRET, value=new_secret()).on_conflict_do_nothing()
             )
         stored: str | None = connection.scalar(select(installation_values.c.value).filter_by(name=SECRET))
-    return stored or _secret_file(data_dir / SECRET)
+    return stored or keep_secret(data_dir / SECRET, new_secret())
 
 
-def _secret_file(path: Path) -> str:
+def keep_secret(path: Path, secret: str) -> str:
+    """Stores `secret` unless the file is there already, and gives what the file holds."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Linked into place whole, so that two processes starting together agree on one secret.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(new_secret())
+            draft.write(secret)
             draft.flush()
+            os.fsync(draft.fileno())
             path.hardlink_to(draft.name)
     return path.read_text().strip()
+
+
+def secret_to_carry(settings: Settings, stored: str | None) -> str | None:
+    """The generated secret, for a copy of an SQLite installation. One that the operator gave stays with them."""
+    if settings.secret_key:
+        return None
+    path = settings.data_dir / SECRET
+    return stored or (path.read_text().strip() if path.exists() else None)
+
+
+def sqlite_file(settings: Settings) -> Path | None:
+    """None on PostgreSQL."""
+    try:
+        url = engines.database_url(settings)
+    except OSError as error:
+        raise SetupError(f"The data directory cannot be used: {error}") from error
+    return Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+
+
+def existing(database: Path) -> Path:
+    """A copy must never be made of a new, empty installation because a setting was forgotten."""
+    if not database.is_file():
+        raise SetupError(f"There is no installation at {database}. Set TIDINGS_DATA_DIR as for `tidings serve`.")
+    return database

@@ -1,15 +1,20 @@
 """Brings a database up to this version's schema, and refuses one from a newer version."""
 
+from importlib import import_module
+from pathlib import Path
+
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, Table
+from sqlmodel import SQLModel
 
 from webapp.infra.errors import SetupError
 from webapp.infra.paths import MIGRATIONS
 
 _ADVISORY_LOCK = 0x7469_6469
+_SQLITE_WAIT_MS = 600_000  # Another process's migration may be a long one.
 
 
 def alembic_config(connection: Connection | None = None) -> Config:
@@ -21,22 +26,50 @@ def alembic_config(connection: Connection | None = None) -> Config:
 def migrate(engine: Engine) -> None:
     """All pending migrations in one transaction, under a lock, so that processes can start together."""
     with engine.connect() as connection:
-        config = alembic_config(connection)
-        scripts = ScriptDirectory.from_config(config)
-        current = MigrationContext.configure(connection).get_current_revision()
-        if current == scripts.get_current_head():
-            return
-        if current is not None and current not in {script.revision for script in scripts.walk_revisions()}:
-            raise SetupError(
-                f"This database has schema {current}, from a newer Tidings; this version knows up to "
-                f"{scripts.get_current_head()}. Upgrade Tidings, or restore a backup. Nothing was changed."
-            )
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
-        command.upgrade(config, "head")
-        connection.exec_driver_sql("COMMIT")
+        if _revision(connection) != _scripts().get_current_head():
+            begin_locked(connection)
+            upgrade(connection)
+            connection.exec_driver_sql("COMMIT")
+            connection.invalidate()  # Its long wait for locks must not go back into the pool.
+
+
+def begin_locked(connection: Connection) -> None:
+    """Begins a transaction that no other process's migration can overlap."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_WAIT_MS}")
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+
+
+def upgrade(connection: Connection) -> None:
+    """Call it after `begin_locked`: whoever held the lock before may have migrated."""
+    require_known(_revision(connection))
+    command.upgrade(alembic_config(connection), "head")
+
+
+def require_known(revision: str | None) -> None:
+    scripts = _scripts()
+    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+        raise SetupError(
+            f"This database has schema {revision}, from a newer Tidings; this version knows up to "
+            f"{scripts.get_current_head()}. Upgrade Tidings, or restore an older backup. Nothing was changed."
+        )
+
+
+def tables() -> list[Table]:
+    """Every feature's tables, each after those it refers to."""
+    for models in Path(__file__).parents[1].glob("*/*models.py"):
+        import_module(f"webapp.{models.parent.name}.{models.stem}")
+    return SQLModel.metadata.sorted_tables
+
+
+def _revision(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def _scripts() -> ScriptDirectory:
+    return ScriptDirectory.from_config(alembic_config())
 
 
 def is_modelled(name: str | None, _kind: str, _parents: object) -> bool:

@@ -1,0 +1,84 @@
+"""Copies an SQLite installation into PostgreSQL: all of it, or nothing."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from sqlalchemy import URL, Connection, Table, delete, exc, func, insert, inspect, select
+
+from webapp.infra import engines, installation, schema
+from webapp.infra.errors import SetupError
+from webapp.infra.installation import SECRET
+from webapp.infra.models import installation_values
+from webapp.infra.settings import Settings
+
+BATCH = 1000
+
+
+def to_postgres(settings: Settings, address: str) -> tuple[dict[str, int], bool]:
+    """The rows copied from each table, and whether the secret went with them."""
+    path, url = installation.sqlite_file(settings), _postgres_url(address)
+    if path is None:
+        raise SetupError("DATABASE_URL already names PostgreSQL. Unset it: the copy is made from SQLite.")
+    installation.existing(path)
+    old, new = engines.connect(engines.database_url(settings)), engines.connect(url)
+    try:
+        with ExitStack() as stack:
+            stack.callback(old.dispose)
+            stack.callback(new.dispose)
+            source, target = stack.enter_context(old.connect()), stack.enter_context(new.connect())
+            schema.migrate(old)
+            source.exec_driver_sql("BEGIN")  # One snapshot for every table.
+            schema.begin_locked(target)
+            tables = schema.tables()
+            _prepare(target, tables)
+            counts = {table.name: _copy(table, source, target) for table in tables}
+            carried = _carry_secret(settings, target)
+            target.exec_driver_sql("ANALYZE")  # Without statistics, the first queries would be planned badly.
+            target.exec_driver_sql("COMMIT")
+    except (exc.DBAPIError, OSError) as error:
+        raise SetupError(f"Nothing was copied: {getattr(error, 'orig', error)}") from error
+    return counts, carried
+
+
+def _postgres_url(address: str) -> URL:
+    if address.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+        try:
+            return engines.database_url(Settings(database_url=address))
+        except SetupError:
+            pass
+    raise SetupError("The target must look like postgres://user:password@host/name.")
+
+
+def _prepare(target: Connection, tables: Sequence[Table]) -> None:
+    """A database that has only been migrated counts as empty: platforms do that on release."""
+    ours = {table.name for table in tables} | {"alembic_version"}
+    used = sorted(set(inspect(target).get_table_names()) - ours)
+    if not used:
+        schema.upgrade(target)
+        used = [table.name for table in tables if table is not installation_values and _count(table, target)]
+    if used:
+        raise SetupError(f"The target database is not empty: see its table {used[0]}. Nothing was copied.")
+    target.execute(delete(installation_values))
+
+
+def _copy(table: Table, source: Connection, target: Connection) -> int:
+    for rows in source.execute(select(table)).mappings().partitions(BATCH):
+        target.execute(insert(table), [dict(row) for row in rows])
+    if (serial := table.autoincrement_column) is not None:
+        sequence = func.pg_get_serial_sequence(f'"{table.name}"', serial.name)
+        target.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
+    expected, copied = _count(table, source), _count(table, target)
+    if copied != expected:
+        raise SetupError(f"{table.name} has {expected:,} rows, but {copied:,} arrived. Nothing was copied.")
+    return copied
+
+
+def _count(table: Table, connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(table)).scalar_one()
+
+
+def _carry_secret(settings: Settings, target: Connection) -> bool:
+    stored = target.scalar(delete(installation_values).filter_by(name=SECRET).returning(installation_values.c.value))
+    if secret := installation.secret_to_carry(settings, stored):
+        target.execute(insert(installation_values).values(name=SECRET, value=secret))
+    return bool(secret)
