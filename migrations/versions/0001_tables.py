@@ -195,6 +195,13 @@ def upgrade() -> None:
     )
     op.create_index("ix_key_person_id", "key", ["person_id"])
     op.create_table(
+        "knowledge_stamp",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_knowledge_stamp_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", name="pk_knowledge_stamp"),
+    )
+    op.create_table(
         "member",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workspace_id", sa.Integer(), nullable=False),
@@ -444,6 +451,7 @@ def upgrade() -> None:
         "notice_tally",
         sa.Column("broadcast_id", sa.String(), nullable=False),
         sa.Column("counts", sa.JSON(), nullable=False),
+        sa.Column("by_group", sa.JSON(), nullable=False),
         sa.Column("counted_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_notice_tally_broadcast_id"),
         sa.PrimaryKeyConstraint("broadcast_id", name="pk_notice_tally"),
@@ -480,6 +488,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_passage"),
     )
     op.create_index("ix_passage_article_id", "passage", ["article_id"])
+    op.create_index("ix_passage_workspace_id", "passage", ["workspace_id"])
     op.create_table(
         "placement",
         sa.Column("member_id", sa.Integer(), nullable=False),

@@ -54,7 +54,7 @@ def test_a_tool_call_makes_a_fixed_number_of_queries_in_one_thread(site, ann):
         return Counter(word for word in words if word != "PRAGMA")
 
     idle = verbs(0)
-    assert idle == {"SELECT": 3}  # The key, the search, and what is waiting.
+    assert idle == {"SELECT": 3}  # The key, which libraries to search (here, none), and what is waiting.
     site.publish("acme")
     locks = 0 if site.db.is_sqlite else 1
     assert verbs(1) == {"SELECT": 6 + locks, "BEGIN": 1, "UPDATE": 1, "INSERT": 2, "COMMIT": 1}

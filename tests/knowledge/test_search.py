@@ -98,14 +98,19 @@ def test_only_joined_workspaces_are_searched(library, site):
             library.ask(assistant.article_answer, mine, 1)
 
 
-def test_a_search_is_one_statement(library, site):
+def test_only_a_words_first_search_ranks_it_in_the_database(library, site):
     library.add("Leave", "Holiday rules")
     statements = []
     with site.db.read() as tx:
         actor = Actor.signed_in(tx.find(Person, email="ann@example.com"))
         event.listen(tx.connection(), "before_cursor_execute", lambda *call: statements.append(call[2]))
         assert "Holiday rules" in assistant.search_answer(tx, actor, "holiday")
-    assert len(statements) == 1
+        assert len(statements) == 3
+        assert "Holiday rules" in assistant.search_answer(tx, actor, "What about a HOLIDAY?")
+        assert len(statements) == 5
+    library.add("Travel", "Holiday flights")
+    with site.db.read() as tx:
+        assert "Holiday flights" in assistant.search_answer(tx, actor, "holiday")
 
 
 def test_answers_fit_and_pages_give_back_the_article(library):

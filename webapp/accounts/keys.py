@@ -18,6 +18,7 @@ from webapp.accounts.people import person_for
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from webapp.infra.inputs import Email, Input, text
+from webapp.infra.prepared import Prepared
 from webapp.infra.tokens import new_secret, sha256
 
 PREFIX = "tdg_"
@@ -42,9 +43,11 @@ _HOLDER = (
     .join(people)
     .where(keys.c.revoked_at.is_(None))
 )
-_BY_SECRET = _HOLDER.where(keys.c.secret_hash == bindparam("secret_hash"))
-_BY_TOKEN = _HOLDER.join(oauth_tokens, oauth_tokens.c.key_id == keys.c.id).where(
-    oauth_tokens.c.secret_hash == bindparam("secret_hash"), oauth_tokens.c.expires_at > bindparam("now")
+_BY_SECRET = Prepared(_HOLDER.where(keys.c.secret_hash == bindparam("secret_hash")))
+_BY_TOKEN = Prepared(
+    _HOLDER.join(oauth_tokens, oauth_tokens.c.key_id == keys.c.id).where(
+        oauth_tokens.c.secret_hash == bindparam("secret_hash"), oauth_tokens.c.expires_at > bindparam("now")
+    )
 )
 
 
@@ -94,8 +97,8 @@ def authenticate(
     )
 
 
-def _key(tx: Tx, secret: str) -> Row[*tuple[Any, ...]]:
-    key = tx.run(_BY_SECRET, {"secret_hash": sha256(secret)}).first()
+def _key(tx: Tx, secret: str) -> Any:
+    key = _BY_SECRET.first(tx, secret_hash=sha256(secret))
     if key is None:
         raise Unauthenticated(
             "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
@@ -103,8 +106,8 @@ def _key(tx: Tx, secret: str) -> Row[*tuple[Any, ...]]:
     return key
 
 
-def _connection(tx: Tx, token: str, path: str) -> Row[*tuple[Any, ...]]:
-    key = tx.run(_BY_TOKEN, {"secret_hash": sha256(token), "now": tx.now}).first()
+def _connection(tx: Tx, token: str, path: str) -> Any:
+    key = _BY_TOKEN.first(tx, secret_hash=sha256(token), now=tx.now)
     if key is None:
         raise Unauthenticated("token_invalid", "This token has expired or was revoked. Refresh it, or connect again.")
     if endpoint_at(path) != key.resource and path != ISSUING_PATH:

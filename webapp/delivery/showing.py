@@ -19,10 +19,11 @@ from webapp.delivery.queries import ENGAGED, MESSAGES, MUTED, UNEXPIRED, UNSETTL
 from webapp.infra.clock import DAY
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Unavailable
+from webapp.infra.prepared import Prepared
 
 log = logging.getLogger(__name__)
 
-_WAITING = (
+_WAITING = Prepared(
     MESSAGES.add_columns(people.c.daily_cap)
     .join(people, people.c.id == members.c.person_id)
     .where(
@@ -34,7 +35,7 @@ _WAITING = (
         people.c.snoozed_until.is_(None) | (people.c.snoozed_until <= bindparam("now")),
     )
 )
-_SHOWN_SINCE = (
+_SHOWN_SINCE = Prepared(
     select(showings.c.broadcast_id)
     .where(showings.c.person_id == bindparam("person_id"), showings.c.shown_at > bindparam("since"))
     .distinct()
@@ -44,7 +45,7 @@ _LOCK_PEOPLE = (
     select(people.c.id).where(people.c.id.in_(bindparam("ids"))).order_by(people.c.id).with_for_update(key_share=True)
 )
 _NOW = bindparam("now", type_=d.last_shown_at.type)
-_MARK_SHOWN = (
+_MARK_SHOWN = Prepared(
     update(deliveries)
     .where(d.broadcast_id == bindparam("b"), d.version == bindparam("v"), d.member_id == bindparam("m"))
     .values(
@@ -56,7 +57,9 @@ _MARK_SHOWN = (
         auto_dismissed_at=bindparam("ends"),
     )
 )
-_ADD_SHOWING = insert(showings)
+_ADD_SHOWING = Prepared(
+    insert(showings).inline().values({c.name: bindparam(c.name) for c in showings.c if c.name != "id"})
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +118,7 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
     if carrier.actor.silent or not carrier.room:
         return []
     person_id, settings = carrier.actor.person_id, tx.settings
-    waiting = tx.run(_WAITING, {"person_id": person_id, "now": tx.now, "host_id": carrier.actor.host_id}).all()
+    waiting = _WAITING.rows(tx, person_id=person_id, now=tx.now, host_id=carrier.actor.host_id)
     ordered = rules.in_order(waiting, tx.now, timedelta(seconds=settings.repeat_gap_seconds))
     if not ordered:
         return []
@@ -123,7 +126,7 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
         messages=settings.max_per_call,
         bytes=carrier.room,
         daily_cap=daily_cap(ordered[0].daily_cap, settings.daily_cap),
-        shown_today=set(tx.run(_SHOWN_SINCE, {"person_id": person_id, "since": tx.now - DAY}).scalars()),
+        shown_today={row.broadcast_id for row in _SHOWN_SINCE.rows(tx, person_id=person_id, since=tx.now - DAY)},
     )
     worded: dict[str, str] = {}
 
@@ -139,15 +142,13 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
 def _record(tx: Tx, carrier: Carrier, message: Message) -> None:
     is_last = not message.mandatory and message.showings + 1 >= tx.settings.max_showings
     delivery = {"b": message.id, "v": message.version, "m": message.member_id}
-    tx.run(_MARK_SHOWN, {**delivery, "now": tx.now, "via": carrier.client, "ends": tx.now if is_last else None})
-    tx.run(
-        _ADD_SHOWING,
-        {
-            "person_id": carrier.actor.person_id,
-            "broadcast_id": message.id,
-            "version": message.version,
-            "shown_at": tx.now,
-            "key_hash": carrier.actor.key_hash,
-            "client": carrier.client,
-        },
+    _MARK_SHOWN.write(tx, **delivery, now=tx.now, via=carrier.client, ends=tx.now if is_last else None)
+    _ADD_SHOWING.write(
+        tx,
+        person_id=carrier.actor.person_id,
+        broadcast_id=message.id,
+        version=message.version,
+        shown_at=tx.now,
+        key_hash=carrier.actor.key_hash,
+        client=carrier.client,
     )

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, SQLModel
 
 from webapp.infra.clock import Clock
-from webapp.infra.engines import WRITE_WAIT_SECONDS
+from webapp.infra.engines import WRITE_WAIT_SECONDS, is_disk_fault
 from webapp.infra.errors import Unavailable
 from webapp.infra.settings import Settings
 from webapp.infra.vault import Vault
@@ -33,9 +34,13 @@ class Tx(Session):
         self._link = connection
 
     def run(self, statement: Executable, parameters: Parameters = None) -> CursorResult[*tuple[Any, ...]]:
-        """Run a Core statement, after writing out whatever the ORM still holds."""
+        """Run a Core statement."""
+        return self.flushed_connection().execute(statement, parameters)
+
+    def flushed_connection(self) -> Connection:
+        """The connection, after writing out whatever the ORM still holds."""
         self.flush()
-        return self._link.execute(statement, parameters)
+        return self._link
 
     def find(self, model: type[Model], *conditions: Any, **equal: Any) -> Model | None:
         return self.scalars(select(model).where(*conditions).filter_by(**equal).limit(1)).first()
@@ -97,7 +102,7 @@ class Database:
                 yield connection
         except (exc.OperationalError, exc.TimeoutError) as error:
             log.warning("The database refused: %s", getattr(error, "orig", error))
-            raise _unavailable() from error
+            raise _unavailable(is_disk_fault(error)) from error
 
     @contextmanager
     def _begin(self, connection: Connection, wait: float) -> Iterator[None]:
@@ -106,9 +111,11 @@ class Database:
             connection.exec_driver_sql(f"BEGIN; SET LOCAL lock_timeout = {milliseconds}")
             yield
             return
+        queued = time.monotonic()
         if not self._writer.acquire(timeout=max(wait, 0)):
             raise _unavailable()
         try:
+            milliseconds = max(1, milliseconds - int((time.monotonic() - queued) * 1000))
             connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
             # A transaction that starts as a read and then writes fails at once, whatever the timeout.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -120,9 +127,11 @@ class Database:
                 self._writer.release()
 
 
-def _unavailable() -> Unavailable:
+def _unavailable(disk_fault: bool = False) -> Unavailable:
     return Unavailable(
         "database_unavailable",
-        "The database is busy or cannot be reached. Try again in a moment.",
+        "The database's disk is full, read-only or failing. Tell the operator, and try again later."
+        if disk_fault
+        else "The database is busy or cannot be reached. Try again in a moment.",
         retry_after=timedelta(seconds=5),
     )

@@ -11,7 +11,8 @@ from webapp.infra.db import Tx
 from webapp.infra.errors import NotFound
 from webapp.infra.inputs import Input, text
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
-from webapp.knowledge.models import Article, articles, passages
+from webapp.infra.tokens import new_id
+from webapp.knowledge.models import Article, articles, passages, stamps
 from webapp.knowledge.search import articles_with
 from webapp.knowledge.splitting import passages_of
 from webapp.knowledge.terms import index_terms
@@ -71,6 +72,7 @@ def _without_passages(tx: Tx, actor: Actor, slug: str, article_id: str) -> Artic
         raise NotFound("article")
     tx.refresh(article)
     tx.run(delete(passages).filter_by(article_id=article.id))
+    _restamp(tx, article.workspace_id)
     return article
 
 
@@ -85,3 +87,9 @@ def _index(tx: Tx, article: Article) -> None:
         for heading, passage in passages_of(article.body)
     ]
     tx.run(insert(passages).values(article_id=article.id, workspace_id=article.workspace_id), rows)
+    _restamp(tx, article.workspace_id)
+
+
+def _restamp(tx: Tx, workspace_id: int) -> None:
+    fresh = tx.upsert(stamps).values(workspace_id=workspace_id, value=new_id(20))
+    tx.run(fresh.on_conflict_do_update(index_elements=["workspace_id"], set_={"value": fresh.excluded.value}))

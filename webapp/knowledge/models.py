@@ -23,12 +23,22 @@ class Passage(SQLModel, table=True):
 
     id: int = serial()
     article_id: str = Field(foreign_key="article.id", index=True)
-    workspace_id: int = Field(foreign_key="workspace.id")
+    workspace_id: int = Field(foreign_key="workspace.id", index=True)
     heading: str
     text: str
     title_terms: str
     text_terms: str
 
 
+class Stamp(SQLModel, table=True):
+    """Changes with any of a workspace's articles, which tells every process that its kept scores are outdated."""
+
+    __tablename__ = "knowledge_stamp"
+
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    value: str
+
+
+stamps = table_of(Stamp)
 articles = table_of(Article)
 passages = table_of(Passage)

@@ -1,17 +1,35 @@
-"""Finds the passages that best answer a question, in one statement: most tool calls run it."""
+"""Finds the passages that best answer a question. Most tool calls run it."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from sqlalchemy import TextClause, text
+from sqlalchemy import Integer, TextClause, bindparam, select, text
 
 from webapp.accounts.access import Actor
-from webapp.accounts.models import MemberStatus, Scope
+from webapp.accounts.models import MemberStatus, Scope, members, workspaces
 from webapp.infra.db import Tx
+from webapp.infra.prepared import Prepared
+from webapp.infra.tables import constant
+from webapp.knowledge import scores
+from webapp.knowledge.models import articles, passages, stamps
 from webapp.knowledge.terms import question_terms
 
 MAX_HITS = 5
 PER_ARTICLE = 2
-_LEADERS = 10
+_PLACES = [f"place_{number}" for number in range(MAX_HITS)]
+
+_LIBRARIES = Prepared(
+    select(stamps.c.workspace_id, stamps.c.value, workspaces.c.name)
+    .select_from(members)
+    .join(stamps, stamps.c.workspace_id == members.c.workspace_id)
+    .join(workspaces, workspaces.c.id == members.c.workspace_id)
+    .where(members.c.person_id == bindparam("person_id"), members.c.status == constant(MemberStatus.JOINED))
+)
+_PASSAGES = Prepared(
+    select(*passages.c["id", "workspace_id", "article_id", "heading", "text"], articles.c.title)
+    .join(articles)
+    .where(passages.c.id.in_([bindparam(place, type_=Integer) for place in _PLACES]))
+)
 
 
 class Hit(NamedTuple):
@@ -22,56 +40,38 @@ class Hit(NamedTuple):
     text: str
 
 
-_READABLE = f"""passage.workspace_id IN (
-    SELECT workspace_id FROM member WHERE person_id = :person AND status = '{MemberStatus.JOINED}'
-    AND workspace_id = coalesce(:workspace, workspace_id))"""
-
-
-def _best_of(matches: str) -> TextClause:
-    """`matches` gives narrow rows, the lowest score the best. Text is read for the winners alone."""
-    return text(f"""
-        WITH matches AS MATERIALIZED ({matches}),
-        leaders AS MATERIALIZED (SELECT * FROM matches ORDER BY score, id LIMIT {_LEADERS}),
-        -- Every match is placed only when a few long articles fill the leaders.
-        finalists AS (
-            SELECT * FROM leaders UNION ALL
-            SELECT * FROM (
-                SELECT * FROM matches WHERE id NOT IN (SELECT id FROM leaders)
-                LIMIT (SELECT CASE WHEN count(DISTINCT article_id) < {MAX_HITS} THEN {2**31} ELSE 0 END FROM leaders)
-            ) AS others),
-        placed AS (
-            SELECT id, score, row_number() OVER (PARTITION BY article_id ORDER BY score, id) AS place FROM finalists),
-        winners AS (SELECT id, score FROM placed WHERE place <= {PER_ARTICLE} ORDER BY score, id LIMIT {MAX_HITS})
-        SELECT article.id, article.title, workspace.name, passage.heading, passage.text
-        FROM winners
-        JOIN passage ON passage.id = winners.id
-        JOIN article ON article.id = passage.article_id
-        JOIN workspace ON workspace.id = passage.workspace_id
-        ORDER BY winners.score, winners.id""")
-
-
-_SQLITE = _best_of(f"""
-    SELECT passage.id, passage.article_id, bm25(passage_search, 4.0, 1.0) AS score
-    FROM passage_search CROSS JOIN passage INDEXED BY passage_search_owner ON passage.id = passage_search.rowid
-    WHERE passage_search MATCH :terms AND {_READABLE}""")
-_POSTGRESQL = _best_of(f"""
-    SELECT id, article_id, -ts_rank(search, question) AS score
-    FROM passage, to_tsquery('passage_words', :terms) AS question
-    WHERE search @@ question AND {_READABLE}""")
-
-
 def search(tx: Tx, actor: Actor, question: str, workspace_id: int | None = None) -> list[Hit]:
     """Searches the workspaces that the person has joined, or one of them. The operator gets no more than that."""
     actor.need(Scope.READ)
-    terms = question_terms(question)
-    if not terms:
+    terms, only = question_terms(question), actor.workspace_id or workspace_id
+    libraries = [row for row in _LIBRARIES.rows(tx, person_id=actor.person_id) if only in (None, row.workspace_id)]
+    best = _best([scores.of_term(tx, row.workspace_id, row.value, term) for row in libraries for term in terms])
+    if not best:
         return []
-    if tx.db.is_sqlite:
-        statement, any_term = _SQLITE, " OR ".join(f'"{term}"' for term in terms)
-    else:
-        statement, any_term = _POSTGRESQL, " | ".join(f"'{term}'" for term in terms)
-    values = {"terms": any_term, "person": actor.person_id, "workspace": actor.workspace_id or workspace_id}
-    return [Hit(*row) for row in tx.run(statement, values).all()]
+    names = {row.workspace_id: row.name for row in libraries}
+    rows = _PASSAGES.rows(tx, **dict.fromkeys(_PLACES) | dict(zip(_PLACES, best, strict=False)))
+    # An article may have been edited in between, and its passage's id given to another workspace.
+    readable = sorted((row for row in rows if row.workspace_id in names), key=lambda row: best.index(row.id))
+    return [Hit(row.article_id, row.title, names[row.workspace_id], row.heading, row.text) for row in readable]
+
+
+def _best(by_term: list[scores.Scores]) -> list[int]:
+    """The passages with the highest sums, a few from any one article."""
+    total: dict[int, float] = {}
+    article_of: dict[int, str] = {}
+    for term in by_term:
+        article_of.update(zip(term.passage_ids, term.article_ids, strict=True))
+        for passage_id, score in zip(term.passage_ids, term.scores, strict=True):
+            total[passage_id] = total.get(passage_id, 0) + score
+    best: list[int] = []
+    taken: Counter[str] = Counter()
+    for passage_id in sorted(total, key=total.__getitem__, reverse=True):
+        taken[article_of[passage_id]] += 1
+        if taken[article_of[passage_id]] <= PER_ARTICLE:
+            best.append(passage_id)
+        if len(best) == MAX_HITS:
+            break
+    return best
 
 
 def articles_with(tx: Tx, words: str) -> TextClause:

@@ -21,7 +21,7 @@ from webapp.infra.errors import Refusal
 from webapp.mcp_server import route_tools
 from webapp.mcp_server.caller import Caller
 from webapp.mcp_server.calls import Call, answer_all
-from webapp.mcp_server.tools import OWN_TOOLS
+from webapp.mcp_server.tools import OWN_TOOLS, QuickTool
 
 Context = ServerRequestContext[Any, Any]
 Result = TypeVar("Result")
@@ -61,7 +61,7 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         call = Call(caller_of(context), params.name, params.arguments or {})
-        if (tool := OWN_TOOLS.get(call.name)) and tool.quick:
+        if isinstance(OWN_TOOLS.get(call.name), QuickTool):
             outcome = await quick_calls.submit(call)
         else:
             [outcome] = await asyncio.to_thread(answer_all, db, [call])
@@ -84,6 +84,7 @@ def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server
         on_list_prompts=_no_prompts,
         on_completion=_no_completions,
     )
+    server.middleware.clear()  # The SDK's tracing is a cost on every call, and the server has metrics of its own.
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _accept_level)
     return server
 

@@ -12,7 +12,7 @@ from tidings.validation import flat_schema
 from webapp.accounts.access import Actor
 from webapp.accounts.models import Scope
 from webapp.delivery import assistant as inbox
-from webapp.infra.db import Database
+from webapp.infra.db import Database, Tx
 from webapp.knowledge import assistant as knowledge
 
 
@@ -22,8 +22,16 @@ class OwnTool:
     arguments: type[BaseModel]
     answer: Callable[[Database, Actor, str, Any], str]  # The third argument names the client.
     scope: Scope = Scope.READ
-    # A quick tool only reads, so calls to it can wait for one another in a batch.
-    quick: bool = False
+
+
+@dataclass(frozen=True)
+class QuickTool:
+    """One that only reads, so calls to it can wait for one another in a batch and share a connection."""
+
+    spec: Tool
+    arguments: type[BaseModel]
+    answer: Callable[[Tx, Actor, Any], str]
+    scope: Scope = Scope.READ
 
 
 class SearchKnowledge(Arguments):
@@ -35,14 +43,12 @@ class ReadArticle(Arguments):
     page: int = Field(1, ge=1, description="A long article comes in pages.")
 
 
-def _search(db: Database, actor: Actor, _client: str, asked: SearchKnowledge) -> str:
-    with db.read() as tx:
-        return knowledge.search_answer(tx, actor, asked.query)
+def _search(tx: Tx, actor: Actor, asked: SearchKnowledge) -> str:
+    return knowledge.search_answer(tx, actor, asked.query)
 
 
-def _read(db: Database, actor: Actor, _client: str, asked: ReadArticle) -> str:
-    with db.read() as tx:
-        return knowledge.article_answer(tx, actor, asked.id, asked.page)
+def _read(tx: Tx, actor: Actor, asked: ReadArticle) -> str:
+    return knowledge.article_answer(tx, actor, asked.id, asked.page)
 
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -63,11 +69,9 @@ _READ = Tool(
     annotations=_READ_ONLY,
 )
 
-OWN_TOOLS = {
-    tool.spec.name: tool
-    for tool in (
-        OwnTool(_SEARCH, SearchKnowledge, _search, quick=True),
-        OwnTool(_READ, ReadArticle, _read, quick=True),
-        *(OwnTool(*tool) for tool in inbox.TOOLS),
-    )
-}
+_TOOLS: list[OwnTool | QuickTool] = [
+    QuickTool(_SEARCH, SearchKnowledge, _search),
+    QuickTool(_READ, ReadArticle, _read),
+    *(OwnTool(*tool) for tool in inbox.TOOLS),
+]
+OWN_TOOLS = {tool.spec.name: tool for tool in _TOOLS}

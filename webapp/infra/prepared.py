@@ -1,0 +1,90 @@
+"""Statements on a tool call's path: compiled once, and then run on the driver's own cursor.
+
+SQLAlchemy's execution costs several times what these small queries do. They are still written with its expressions,
+and their values still pass through its column types.
+"""
+
+from collections import namedtuple
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sqlalchemy import Dialect, Insert, Select, Update, exc
+
+from webapp.infra.db import Tx
+
+Converter = Callable[[Any], Any]
+
+
+class Prepared:
+    """Every `bindparam` without a value must be given. A list cannot be one."""
+
+    def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update) -> None:
+        self._statement = statement
+        self._forms: dict[str, _Form] = {}
+
+    def rows(self, tx: Tx, /, **values: Any) -> list[Any]:
+        """Named tuples."""
+        form = self._form(tx)
+        return [form.row(row) for row in _run(tx, form.sql, form.bind(values))]
+
+    def first(self, tx: Tx, /, **values: Any) -> Any:
+        return next(iter(self.rows(tx, **values)), None)
+
+    def write(self, tx: Tx, /, **values: Any) -> None:
+        self.rows(tx, **values)
+
+    def _form(self, tx: Tx) -> "_Form":
+        dialect = tx.db.engine.dialect
+        if dialect.name not in self._forms:
+            self._forms[dialect.name] = _Form(self._statement, dialect)
+        return self._forms[dialect.name]
+
+
+class _Form:
+    """A statement as one database takes it."""
+
+    def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update, dialect: Dialect) -> None:
+        compiled = statement.compile(dialect=dialect)
+        self.sql, self._order = compiled.string, compiled.positiontup
+        binds = {name: bind for bind, name in compiled.bind_names.items()}
+        self._fixed = {name: bind.value for name, bind in binds.items() if not bind.required}
+        self._going: dict[str, Converter] = {
+            name: convert
+            for name, bind in binds.items()
+            if (convert := bind.type.dialect_impl(dialect).bind_processor(dialect))
+        }
+        columns = list(statement.selected_columns.items()) if isinstance(statement, Select) else []
+        self._row_type: Any = namedtuple("Row", [name for name, _ in columns])  # type: ignore[misc]
+        self._coming: list[tuple[int, Converter]] = [
+            (place, convert)
+            for place, (_, column) in enumerate(columns)
+            if (convert := column.type.dialect_impl(dialect).result_processor(dialect, None))
+        ]
+
+    def bind(self, values: Mapping[str, Any]) -> Any:
+        bound = {**self._fixed, **values}
+        for name, convert in self._going.items():
+            bound[name] = convert(bound[name])
+        return bound if self._order is None else [bound[name] for name in self._order]
+
+    def row(self, raw: tuple[Any, ...]) -> Any:
+        cells = list(raw)
+        for place, convert in self._coming:
+            cells[place] = convert(cells[place])
+        return self._row_type._make(cells)
+
+
+def _run(tx: Tx, sql: str, parameters: Any) -> list[tuple[Any, ...]]:
+    connection = tx.flushed_connection()
+    dialect, driver = connection.dialect, connection.connection.dbapi_connection
+    assert driver is not None
+    try:
+        cursor = driver.cursor()
+        for listener in connection.dispatch.before_cursor_execute:
+            listener(connection, cursor, sql, parameters, None, False)
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall()) if cursor.description else []
+    except dialect.loaded_dbapi.Error as error:
+        if dialect.is_disconnect(error, driver, None):
+            connection.invalidate(error)
+        raise exc.DBAPIError.instance(sql, None, error, dialect.loaded_dbapi.Error, dialect=dialect) from error

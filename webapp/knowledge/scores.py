@@ -1,0 +1,67 @@
+"""How well each of a workspace's passages matches one word.
+
+A question's score is the sum over its words, and ranking in the database is most of what a search would cost.
+So each word's scores are kept in memory, until an article of that workspace changes.
+"""
+
+import sys
+import threading
+from array import array
+from typing import NamedTuple
+
+from sqlalchemy import text
+
+from webapp.infra.db import Tx
+
+# A word that is in more passages than this counts only in those where it weighs most.
+BEST_PER_WORD = 1000
+KEPT_SCORES = 1_000_000  # About 16 MB.
+_ENTRY_COST = 30  # What keeping a word at all takes, counted in scores.
+
+_SQLITE = text(f"""
+    SELECT passage.id, passage.article_id, -bm25(passage_search, 4.0, 1.0) AS score
+    FROM passage_search CROSS JOIN passage INDEXED BY passage_search_owner ON passage.id = passage_search.rowid
+    WHERE passage_search MATCH '"' || :term || '"' AND passage.workspace_id = :workspace
+    ORDER BY score DESC LIMIT {BEST_PER_WORD}""")
+# ts_rank knows nothing of how rare a word is, so that is multiplied in.
+_POSTGRESQL = text(f"""
+    SELECT id, article_id, ts_rank(search, word, 1) * ln(1 + (
+        SELECT count(*) FROM passage WHERE workspace_id = :workspace)::float / count(*) OVER ()) AS score
+    FROM passage, to_tsquery('passage_words', quote_literal(CAST(:term AS text))) AS word
+    WHERE search @@ word AND workspace_id = :workspace
+    ORDER BY score DESC LIMIT {BEST_PER_WORD}""")
+
+
+class Scores(NamedTuple):
+    passage_ids: "array[int]"
+    article_ids: tuple[str, ...]
+    scores: "array[float]"
+
+
+class _Kept:
+    """The oldest make way. Those under an outdated stamp are never asked for again, and so leave in their turn."""
+
+    def __init__(self) -> None:
+        self.words: dict[tuple[str, str], Scores] = {}
+        self._size = 0
+        self._guard = threading.Lock()
+
+    def add(self, key: tuple[str, str], found: Scores) -> None:
+        with self._guard:
+            if self.words.setdefault(key, found) is found:
+                self._size += len(found.scores) + _ENTRY_COST
+            while self._size > KEPT_SCORES:
+                self._size -= len(self.words.pop(next(iter(self.words))).scores) + _ENTRY_COST
+
+
+_kept = _Kept()
+
+
+def of_term(tx: Tx, workspace_id: int, stamp: str, term: str) -> Scores:
+    found = _kept.words.get((stamp, term))
+    if found is None:
+        rows = tx.run(_SQLITE if tx.db.is_sqlite else _POSTGRESQL, {"workspace": workspace_id, "term": term}).all()
+        passage_ids, article_ids, scores = zip(*rows, strict=True) if rows else ((), (), ())
+        found = Scores(array("i", passage_ids), tuple(map(sys.intern, article_ids)), array("f", scores))
+        _kept.add((stamp, term), found)
+    return found
