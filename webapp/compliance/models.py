@@ -44,6 +44,7 @@ class NoticeTally(SQLModel, table=True):
 
     broadcast_id: str = Field(foreign_key="broadcast.id", primary_key=True)
     counts: dict[str, Any] = Field(sa_type=JSON)
+    by_group: dict[str, Any] = Field(sa_type=JSON)
     counted_at: datetime
 
 

@@ -119,18 +119,22 @@ def group_list(tx: Tx, actor: Actor, slug: str, search: str, number: int) -> Pag
 
 
 def of_group(tx: Tx, actor: Actor, slug: str, group_id: int, number: int) -> tuple[Group, Page[Standing]]:
-    """Where the group's present members stand on each notice."""
+    """Where the group's present members stand on each notice, from the stored totals."""
     workspace = workspace_for(tx, actor, Can.AUDIT, slug)
     group = tx.find(Group, id=group_id, workspace_id=workspace.id)
     if group is None:
         raise NotFound("group")
-    found = paginate(tx, _issued(workspace), number)
-    theirs = d.member_id.in_(select(placements.c.member_id).filter_by(group_id=group.id))
-    asked = select(register.status(tx.now).label("standing")).select_from(deliveries)
-    asked = asked.join(broadcasts, (broadcasts.c.id == d.broadcast_id) & (broadcasts.c.version == d.version))
-    asked = asked.where(broadcasts.c.id.in_([row.id for row in found.items]), theirs)
-    counted = _totals_by(tx, d.broadcast_id, asked)
-    return group, replace(found, items=[Standing(row, counted.get(row.id, Totals())) for row in found.items])
+    query = _issued(workspace).add_columns(notice_tallies.c.counted_at, summary.of_group(group.id).label("counts"))
+    found = paginate(tx, query.outerjoin(notice_tallies), number)
+    # A new group can inherit a deleted one's id. It starts empty, and its first member brings a recount.
+    has_members = tx.run(select(placements.c.member_id).filter_by(group_id=group.id).limit(1)).first()
+
+    def totals(row: Any) -> Totals | None:
+        if row.counted_at is None:
+            return None
+        return summary.totals_of(row.counts, tx.now) if row.counts and has_members else Totals()
+
+    return group, replace(found, items=[Standing(row, totals(row)) for row in found.items])
 
 
 def find_people(tx: Tx, actor: Actor, slug: str, search: str, number: int) -> Page[Any]:
@@ -152,21 +156,25 @@ def history(
 ) -> tuple[Member, Page[Any]]:
     """Every version that asked this person, newest first, with the wording they acknowledged or else its last."""
     member = member_of(tx, actor, slug, member_id)
-    # Deliveries have no index by person, so they are reached by way of each version's first wording.
-    first, other = revisions.alias(), revisions.alias()
-    last = select(func.max(other.c.id)).where(other.c.broadcast_id == d.broadcast_id, other.c.version == d.version)
-    seen = func.coalesce(acknowledgments.c.revision_id, last.correlate(deliveries).scalar_subquery())
+    # Deliveries have no index by person. Grouping makes the database list the versions first, and look each one up.
+    r = revisions.alias().c
+    versions = (
+        select(r.broadcast_id, r.version, func.min(r.id).label("first"), func.max(r.id).label("last"))
+        .join(broadcasts, broadcasts.c.id == r.broadcast_id)
+        .where(broadcasts.c.workspace_id == member.workspace_id, IS_NOTICE)
+        .group_by(r.broadcast_id, r.version)
+        .subquery()
+    )
     query = (
         register.entries(tx.now)
         .add_columns(*revisions.c["body", "attestation", "text_hash"], broadcasts.c.signed_in_only)
         .add_columns((d.version < broadcasts.c.version).label("superseded"))
-        .join(first, (first.c.broadcast_id == d.broadcast_id) & (first.c.version == d.version))
-        .join(broadcasts, broadcasts.c.id == first.c.broadcast_id)
-        .join(revisions, revisions.c.id == seen)
-        .where(broadcasts.c.workspace_id == member.workspace_id, IS_NOTICE)
-        .where(first.c.correction == 0, d.member_id == member.id)
+        .join(versions, (versions.c.broadcast_id == d.broadcast_id) & (versions.c.version == d.version))
+        .join(broadcasts, broadcasts.c.id == versions.c.broadcast_id)
+        .join(revisions, revisions.c.id == func.coalesce(acknowledgments.c.revision_id, versions.c.last))
+        .where(d.member_id == member.id)
     )
-    return member, paginate(tx, query.order_by(first.c.id.desc()), number, size)
+    return member, paginate(tx, query.order_by(versions.c.first.desc()), number, size)
 
 
 def _issued(workspace: Workspace, search: str = "") -> Query:

@@ -1,14 +1,18 @@
-"""Each notice's totals, stored so that a list of notices need not count every delivery."""
+"""Each notice's totals, whole and by group, stored so that a list of notices need not count every delivery."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, literal_column, select
+from sqlalchemy import ColumnElement, func, literal_column, select
 
+from webapp.audience.models import placements
 from webapp.broadcasts.models import Broadcast, Origin
 from webapp.compliance import register
 from webapp.compliance.models import notice_tallies
 from webapp.compliance.register import Status, Totals
+from webapp.delivery.models import deliveries
 from webapp.delivery.queries import d, of_version
 from webapp.infra.db import Database
 
@@ -18,19 +22,27 @@ def recount(db: Database, broadcast_id: str) -> None:
         broadcast = tx.get_one(Broadcast, broadcast_id)
         if not broadcast.mandatory or broadcast.origin is not Origin.PUBLISHED:
             return
-        counted = select(register.status(tx.now).label("standing"), d.due_at, func.count()).where(of_version(broadcast))
-        # Pending turns into overdue with no write, so it is kept by due date.
-        counts: dict[str, Any] = {"pending_until": []}
-        for status, due_at, count in tx.run(counted.group_by(literal_column("standing"), d.due_at)):
-            if status == Status.PENDING:
-                counts["pending_until"].append([due_at.timestamp(), count])
-            else:
-                counts[status] = counts.get(status, 0) + count
-        fresh = {"counts": counts, "counted_at": tx.now}
+        standing = register.status(tx.now).label("standing")
+        counted = select(standing, d.due_at, func.count()).select_from(deliveries).where(of_version(broadcast))
+        counted = counted.group_by(literal_column("standing"), d.due_at)
+        placed = counted.join(placements, placements.c.member_id == d.member_id)
+        by_group = defaultdict(list)
+        for *row, group_id in tx.run(placed.add_columns(placements.c.group_id).group_by(placements.c.group_id)):
+            by_group[_group_key(group_id)].append(row)
+        fresh = {
+            "counts": _counts(tx.run(counted)),
+            "by_group": {key: _counts(rows) for key, rows in by_group.items()},
+            "counted_at": tx.now,
+        }
     with db.write() as tx:
         insert = tx.upsert(notice_tallies).values(broadcast_id=broadcast_id, **fresh)
         is_newer = notice_tallies.c.counted_at <= insert.excluded.counted_at
         tx.run(insert.on_conflict_do_update(index_elements=["broadcast_id"], set_=fresh, where=is_newer))
+
+
+def of_group(group_id: int) -> ColumnElement[Any]:
+    """One group's part of a NoticeTally, shaped like its `counts`. Null if nobody in it was asked."""
+    return notice_tallies.c.by_group[_group_key(group_id)]
 
 
 def totals_of(counts: dict[str, Any], now: datetime) -> Totals:
@@ -40,3 +52,18 @@ def totals_of(counts: dict[str, Any], now: datetime) -> Totals:
         status = Status.PENDING if due_at > now.timestamp() else Status.OVERDUE
         settled[status] = settled.get(status, 0) + count
     return Totals(**settled)
+
+
+def _counts(rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
+    # Pending turns into overdue with no write, so it is kept by due date.
+    counts: dict[str, Any] = {"pending_until": []}
+    for status, due_at, count in rows:
+        if status == Status.PENDING:
+            counts["pending_until"].append([due_at.timestamp(), count])
+        else:
+            counts[status] = counts.get(status, 0) + count
+    return counts
+
+
+def _group_key(group_id: int) -> str:
+    return f"group_{group_id}"

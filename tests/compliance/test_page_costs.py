@@ -1,0 +1,93 @@
+"""A page's work is counted in queries and in SQLite's own steps, which no busy machine changes."""
+
+import pytest
+from sqlalchemy import event
+
+from tests.compliance.office import office, settle
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Person
+from webapp.audience.models import Group
+from webapp.compliance import reports
+from webapp.compliance.register import Totals
+
+QUERIES = {
+    "/w/acme/broadcasts": 7,
+    "/broadcasts/{notice}": 12,
+    "/w/acme/replies": 7,
+    "/w/acme/compliance": 9,
+    "/compliance/{notice}": 19,
+    "/w/acme/compliance/groups/{group}": 11,
+    "/w/acme/compliance/people/{member}": 11,
+    "/inbox": 5,
+}
+
+
+def group_id(site, name):
+    with site.db.read() as tx:
+        return tx.find(Group, name=name).id
+
+
+def operator(tx):
+    return Actor.signed_in(tx.find(Person, email="operator@example.com"))
+
+
+def totals(site, name):
+    with site.db.read() as tx:
+        return reports.of_group(tx, operator(tx), "acme", group_id(site, name), 1)[1].items[0].totals
+
+
+def test_a_page_makes_as_many_queries_for_six_notices_as_for_one(site):
+    org = office(site)
+    site.member("acme", "boss@example.com", "admin")
+    settle(site)
+    admin, statements = site.visitor("boss@example.com"), []
+    ids = {"notice": org.notice, "group": group_id(site, "Oslo"), "member": org.ids["ed"]}
+    event.listen(site.db.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+
+    def queries(path):
+        statements.clear()
+        assert admin.get(path.format(**ids)).status_code == 200
+        return len(statements)
+
+    assert {path: queries(path) for path in QUERIES} == QUERIES
+    for number in range(5):
+        site.publish("acme", f"Policy {number}", "compliance")
+    settle(site)
+    assert {path: queries(path) for path in QUERIES} == QUERIES
+
+
+def test_the_pages_of_a_person_and_of_a_group_do_not_read_everyones_deliveries(site):
+    if not site.db.is_sqlite:
+        pytest.skip("Only SQLite counts its steps.")
+    org = office(site)
+    oslo = group_id(site, "Oslo")
+
+    def steps():
+        counted = []
+        with site.db.read() as tx:
+            driver, actor = tx.connection().connection.driver_connection, operator(tx)
+            driver.set_progress_handler(lambda: counted.append(1), 1)
+            assert reports.history(tx, actor, "acme", int(org.ids["ed"]), 1)[1].total == 1
+            assert reports.of_group(tx, actor, "acme", oslo, 1)[1].total == 1
+            driver.set_progress_handler(None, 1)
+        return len(counted)
+
+    before = steps()
+    crowd = [{"email": f"p{number}@example.com", "groups": ["Oslo"]} for number in range(300)]
+    site.operator.ok("/workspaces/acme/members", members=crowd)
+    settle(site)
+    assert totals(site, "Oslo").pending == 300
+    assert steps() < before + 100
+
+
+def test_a_groups_stored_totals_follow_its_members_and_the_clock(site):
+    office(site)
+    assert totals(site, "Oslo") == Totals(acknowledged=1, overdue=1, exempt=1)
+    site.operator.ok("/workspaces/acme/members", members=[{"email": "ivy@example.com", "groups": ["Rome"]}])
+    settle(site)
+    assert totals(site, "Rome") == Totals(pending=1)
+    site.clock.advance(days=4)
+    assert totals(site, "Rome") == Totals(overdue=1)
+    assert site.operator.delete(f"/workspaces/acme/groups/{group_id(site, 'Rome')}").is_success
+    site.operator.ok("/workspaces/acme/groups", name="Paris")
+    assert totals(site, "Paris") == Totals()
