@@ -9,7 +9,7 @@ CONFORMANCE_PACKAGE := @modelcontextprotocol/conformance@0.1.16
 CLIENTS_DIR ?= .cache/clients
 CONFORMANCE_DIR ?= .cache/conformance
 
-.PHONY: demo test lint lock clients conformance
+.PHONY: fuzz demo test lint lock clients conformance
 
 # Tidings on its own sample data. Options go in ARGS, such as ARGS="--port 8080".
 demo: .venv/.runs
@@ -32,6 +32,11 @@ clients: .venv/.tests $(filter .cache/clients/.installed,$(CLIENTS_DIR)/.install
 # The protocol's own suite against /mcp. Needs Linux, npm and Node 22 or newer.
 conformance: .venv/.tests $(filter .cache/conformance/.installed,$(CONFORMANCE_DIR)/.installed)
 	@clients/offline $(BIN)/python -m clients.conformance --bin "$(CONFORMANCE_DIR)/node_modules/.bin"
+
+# Schemathesis against the REST API for a minute, with no network but loopback. Needs Linux. ARGS=--postgres uses that.
+fuzz: .venv/.tests
+	$(PIP) schemathesis==4.32.5
+	@clients/offline $(BIN)/python -m tests.web.fuzz $(ARGS)
 
 # After a change to the dependencies in pyproject.toml. ARGS=--upgrade also moves the pins that still fit.
 lock:

@@ -12,7 +12,6 @@ from litestar.datastructures import CacheControlHeader, State
 from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.static_files import create_static_files_router
 from litestar.types import ASGIApp
@@ -21,12 +20,17 @@ from sqlalchemy import select
 from webapp import api, dashboard, oauth, worker
 from webapp.accounts.key_usage import KeyUsage
 from webapp.api.common import Db, provide_actor, provide_db, require_key
+from webapp.api.specification import WithProblems, with_problems
 from webapp.infra.db import Database
+from webapp.infra.models import installation_values
 from webapp.infra.paths import STATIC
 from webapp.mcp_server.endpoint import mcp_route
 from webapp.web import failures
+from webapp.web.bodies import JsonRequest
+from webapp.web.metrics import metrics
 from webapp.web.routing import MAX_FORM_BYTES, handlers_in
 from webapp.web.security import secured
+from webapp.web.traffic import Traffic
 
 REQUEST_THREADS = 24
 
@@ -34,17 +38,18 @@ REQUEST_THREADS = 24
 @get("/healthz", sync_to_thread=True, include_in_schema=False, opt={"public": True})
 def health(db: Db) -> dict[str, str]:
     with db.read() as tx:
-        tx.run(select(1))
+        tx.run(select(installation_values.c.name).limit(1)).all()
     return {"status": "ok"}
 
 
 @get(["/openapi.json", "/api/v1/openapi.json"], sync_to_thread=True, include_in_schema=False, opt={"public": True})
 def specification(request: Request[Any, Any, Any]) -> dict[str, Any]:
-    return request.app.openapi_schema.to_schema()
+    return with_problems(request.app.openapi_schema.to_schema())
 
 
 def create_app(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> ASGIApp:
-    return secured(build(db, run_jobs=run_jobs, demo_routes=demo_routes), db.settings, loopback_only=bool(demo_routes))
+    app = build(db, run_jobs=run_jobs, demo_routes=demo_routes)
+    return secured(app, db.settings, app.state.traffic, loopback_only=bool(demo_routes))
 
 
 def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRouteHandler] = ()) -> Litestar:
@@ -73,18 +78,28 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
                 yield
 
     return Litestar(
-        [pages, rest, static, health, specification, mcp_route(db, usage)],
-        state=State({"db": db, "key_usage": usage, "demo": bool(demo_routes), "watchers": []}),
+        [pages, rest, static, health, metrics, specification, mcp_route(db, usage)],
+        state=State(
+            {
+                "db": db,
+                "key_usage": usage,
+                "demo": bool(demo_routes),
+                "watchers": [],
+                "traffic": Traffic(db.settings.log_requests),
+                "job_names": frozenset(worker.KINDS),
+            }
+        ),
         dependencies={"db": Provide(provide_db)},
         lifespan=[background],
         exception_handlers={Exception: failures.answer},
+        request_class=JsonRequest,
         request_max_body_size=MAX_FORM_BYTES,
         openapi_config=OpenAPIConfig(
             title="Tidings",
             version=version("tidings"),
             # Litestar's own router answers every unknown path below it with HTML, so it stays out of /api/v1.
             openapi_router=Router("/schema", route_handlers=[], include_in_schema=False, opt={"public": True}),
-            render_plugins=[JsonRenderPlugin()],
+            render_plugins=[WithProblems()],
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             security=[{"key": []}],
             use_handler_docstrings=True,

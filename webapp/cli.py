@@ -15,12 +15,13 @@ from importlib.metadata import version
 import uvicorn
 from litestar.types import ASGIApp
 
-from webapp import worker
+from webapp import data_commands, worker
 from webapp.accounts import keys, people, sign_in
 from webapp.app import create_app
 from webapp.compliance import evidence_check, signing
 from webapp.demo import installation as sample
 from webapp.demo.routes import ROUTES
+from webapp.infra import logs
 from webapp.infra.db import Database
 from webapp.infra.errors import Refusal, SetupError
 from webapp.infra.inputs import email_address
@@ -47,7 +48,7 @@ def serve(options: Options) -> None:
         tx.get_one(InstallationValue, SERVED_AT).value = db.settings.public_url
         if not people.has_operator(tx):
             print(f"Open this link once to become its operator:\n  {sign_in.new_link(tx, None)}", flush=True)
-    _run(create_app(db, run_jobs=not options.no_jobs), listener)
+    _run(create_app(db, run_jobs=not options.no_jobs), listener, db.settings)
 
 
 def demo(options: Options) -> None:
@@ -57,7 +58,7 @@ def demo(options: Options) -> None:
     with sample.fresh(_own_url(listener)) as db:
         app = create_app(db, demo_routes=ROUTES)
         print(sample.welcome(db), flush=True)
-        _run(app, listener)
+        _run(app, listener, db.settings)
 
 
 def migrate(_options: Options) -> None:
@@ -142,16 +143,25 @@ def _own_url(listener: socket.socket) -> str:
     return f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
 
 
-def _run(app: ASGIApp, listener: socket.socket) -> None:
+def _run(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
     # What start-up made lives as long as the process. Collections that skip it halve the slowest responses.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     # No access log: the paths of sign-in and acknowledgment links are secrets.
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=DRAIN_SECONDS
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        forwarded_allow_ips=list(settings.trusted_proxies),
     )
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    # Once drained, uvicorn raises the signal again for the handler that it found. The default one would kill us.
+    signal.signal(signal.SIGTERM, server.handle_exit)
+    server.run([listener])
 
 
 def _email(typed: str) -> str:
@@ -181,6 +191,9 @@ def parser() -> argparse.ArgumentParser:
     command("stdio", stdio)
     command("operator-key", operator_key).add_argument("email", type=_email)
     command("login", login).add_argument("email", type=_email)
+    command("backup", data_commands.back_up).add_argument("file", metavar="FILE")
+    command("restore", data_commands.restore).add_argument("file", metavar="FILE")
+    command("copy-to-postgres", data_commands.copy_to_postgres).add_argument("url", metavar="URL")
     command("public-key", public_key)
     verifying = command("verify", verify)
     verifying.add_argument("file", metavar="FILE")
@@ -190,7 +203,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = parser().parse_args(arguments)
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logs.set_up()
     try:
         options.run(options)
     except (SetupError, Refusal) as error:

@@ -4,27 +4,48 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from sqlalchemy import exists
+
 from webapp.accounts import connections, sign_in
 from webapp.audience import invitations, standing
 from webapp.broadcasts import publishing
+from webapp.broadcasts.models import broadcasts
 from webapp.catalog import attempts
+from webapp.catalog.models import sends
 from webapp.compliance import chasing, latecomers, notice_mail, summary
 from webapp.delivery import fan_out, tallies
+from webapp.delivery.models import showings
 from webapp.imports import applying, parts
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
+from webapp.jobs import pruning
 from webapp.jobs.kinds import Batches, Kind, Task
 from webapp.jobs.queue import Payload, enqueue
 from webapp.jobs.runner import Runner
 
 TIDY = "tidy"
+PRUNE_SHOWINGS = "tidy.showings"
+PRUNE_SENDS = "tidy.route_sends"
 
 
 def _tidy(tx: Tx, _payload: Payload) -> None:
     sign_in.forget_expired(tx)
     connections.forget_expired(tx)
     throttle.forget_lapsed(tx)
+    for name in (PRUNE_SHOWINGS, PRUNE_SENDS):
+        enqueue(tx, name, {}, unique_key=name)
     _schedule_tidy(tx)
+
+
+def _prune_showings(tx: Tx, payload: Payload) -> Payload | None:
+    """A mandatory broadcast's showings are evidence. Figures come from deliveries, which stay."""
+    is_evidence = exists().where(broadcasts.c.id == showings.c.broadcast_id, broadcasts.c.mandatory)
+    return pruning.step(tx, payload, showings.c.shown_at, tx.settings.showing_retention_days, ~is_evidence)
+
+
+def _prune_sends(tx: Tx, payload: Payload) -> Payload | None:
+    is_settled = sends.c.ended_at.is_not(None)
+    return pruning.step(tx, payload, sends.c.started_at, tx.settings.route_retention_days, is_settled)
 
 
 def _schedule_tidy(tx: Tx) -> None:
@@ -38,6 +59,8 @@ def _recount(db: Database, payload: Payload) -> None:
 
 KINDS: dict[str, Kind] = {
     TIDY: Batches(_tidy),
+    PRUNE_SHOWINGS: Batches(_prune_showings),
+    PRUNE_SENDS: Batches(_prune_sends),
     publishing.FAN_OUT: Batches(fan_out.step),
     tallies.RECOUNT: Task(_recount),
     standing.AUDIENCE_CHANGED: Batches(latecomers.catch_up),

@@ -62,6 +62,7 @@ def furnish(site):
         "tool": "check_messages",
         "file_path": "css/app.css",
         "path": "nothing",
+        "job_id": "1",
     }
     with site.db.read() as tx:
         broadcast, member_id = tx.get(Broadcast, notice), int(ids["subscriber"])
@@ -151,6 +152,16 @@ TABLE = {
     "GET /api/v1/keys": Rule(SIGNED_IN),
     "POST /api/v1/keys": Rule(SIGNED_IN, {"label": "New"}),
     "DELETE /api/v1/keys/{key_id}": Rule(SUBSCRIBER),
+    # The operator's own.
+    "GET /metrics": Rule(OPERATOR),
+    "GET /operator/jobs": Rule(OPERATOR),
+    "POST /operator/jobs/retry": Rule(OPERATOR),
+    "POST /operator/jobs/{job_id}/retry": Rule(OPERATOR),
+    "POST /operator/jobs/{job_id}/discard": Rule(OPERATOR),
+    "GET /api/v1/jobs": Rule(OPERATOR),
+    "POST /api/v1/jobs/retry": Rule(OPERATOR),
+    "POST /api/v1/jobs/{job_id}/retry": Rule(OPERATOR),
+    "DELETE /api/v1/jobs/{job_id}": Rule(OPERATOR),
     # Workspaces.
     "GET /workspaces/new": Rule(OPERATOR),
     "POST /workspaces/new": Rule(OPERATOR, WORKSPACE),

@@ -68,7 +68,7 @@ class Rows:
 def ask(http, route, rule, things, browser, key):
     method, path = route.split()
     url = (path + rule.query).format_map(things | {name: things[thing] for name, thing in rule.using.items()})
-    if path.startswith(("/api/", "/mcp")):
+    if path.startswith(("/api/", "/mcp", "/metrics")):
         request = {"headers": key} | ({"content": rule.body} if isinstance(rule.body, bytes) else {"json": rule.body})
     else:
         request = {"headers": browser | {"X-CSRFToken": "walk"}, "data": rule.body}

@@ -1,9 +1,10 @@
 """Everything that an operator can set, read from the environment."""
 
+import ipaddress
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -59,6 +60,19 @@ class Settings(BaseModel):
     open_workspaces: bool = False
     allow_private_hosts: CommaSeparated = ()
     requests_per_minute: int = Field(1200, ge=0)
+
+    trusted_proxies: CommaSeparated = ("127.0.0.1", "::1")
+    metrics_token: str | None = Field(None, min_length=16, repr=False)
+    log_requests: Literal["errors", "people", "all"] = "people"
+    # The daily cap is counted from the last 24 hours' showings.
+    showing_retention_days: int = Field(90, ge=2, le=36_500)
+    route_retention_days: int = Field(90, ge=2, le=36_500)
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _are_networks(cls, proxies: tuple[str, ...]) -> tuple[str, ...]:
+        """uvicorn would take a misspelt one, and silently never match it."""
+        return () if proxies == ("none",) else tuple(str(ipaddress.ip_network(proxy)) for proxy in proxies)
 
     @field_validator("public_url")
     @classmethod

@@ -9,16 +9,14 @@ from litestar.exceptions import HTTPException, SerializationException, Validatio
 from pydantic import ValidationError
 
 from webapp.infra.errors import Invalid, Refusal
+from webapp.infra.logs import request_id
 from webapp.web import problems
 from webapp.web.rendering import templates
 from webapp.web.visit import page_context
 
 log = logging.getLogger(__name__)
 
-_SENTENCES = {
-    404: "There is no such page.",
-    500: "Something went wrong on our side. The operator's log has the details.",
-}
+_FOR_PROGRAMS = ("/api/v1", "/healthz", "/metrics")
 
 
 def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
@@ -43,7 +41,7 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
             log.error("%s failed", request.method, exc_info=error)
         code, message = HTTPStatus(status).phrase.lower().replace(" ", "_"), _sentence(request, status, error)
         headers = dict(getattr(error, "headers", None) or {})
-    if request.url.path.startswith("/api/v1"):
+    if request.url.path.startswith(_FOR_PROGRAMS):
         problem = problems.document(status, code, message, field)
         return Response(problem, status_code=status, media_type=problems.MEDIA_TYPE, headers=headers)
     html = templates.get_template("error.html").render(page_context(request), code=status, message=message)
@@ -53,4 +51,6 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
 def _sentence(request: Request[Any, Any, Any], status: int, error: Exception) -> str:
     if status == 413 and (limit := request.route_handler.resolve_request_max_body_size()):
         return f"This is too large. The limit here is {limit // 2**20} MB."
-    return _SENTENCES.get(status) or str(getattr(error, "detail", error))
+    if status == 500:
+        return f"Something went wrong on our side. The operator's log has the details, under {request_id.get()}."
+    return "There is no such page." if status == 404 else str(getattr(error, "detail", error))

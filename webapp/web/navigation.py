@@ -24,6 +24,7 @@ PERSONAL_PAGES = (
     ("Connect", "/connect", "plug"),
     ("Preferences", "/preferences", "bell"),
 )
+OPERATOR_PAGES = (("Jobs", "/operator/jobs", "clock"),)
 
 
 @dataclass
@@ -41,7 +42,9 @@ class Section:
     links: list[Link]
 
 
-def sections(path: str, slug: str | None, kind: WorkspaceKind | None, role: Role | None) -> list[Section]:
+def sections(
+    path: str, slug: str | None, kind: WorkspaceKind | None, role: Role | None, *, operator: bool = False
+) -> list[Section]:
     """The current link is the longest one that `path` falls under."""
     workspace = [
         Link(label, f"/w/{slug}{href}", icon)
@@ -49,6 +52,8 @@ def sections(path: str, slug: str | None, kind: WorkspaceKind | None, role: Role
         if role in can.roles and kind in kinds
     ]
     found = [Section("Workspace", workspace), Section("You", [Link(*page) for page in PERSONAL_PAGES])]
+    if operator or path.startswith("/operator/"):
+        found.append(Section("Operator", [Link(*page) for page in OPERATOR_PAGES]))
     above = [link for section in found for link in section.links if f"{path}/".startswith(f"{link.href}/")]
     if above:
         max(above, key=lambda link: len(link.href)).current = True

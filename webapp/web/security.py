@@ -1,13 +1,16 @@
-"""What wraps every request: the security headers, and the hosts that the server answers to."""
+"""What wraps every request: its id and count, the security headers, and the hosts that the server answers to."""
 
 import re
+from time import perf_counter
 from urllib.parse import urlsplit
 
 from litestar.enums import ScopeType
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
+from webapp.infra.logs import request_id
 from webapp.infra.settings import LOOPBACK_HOSTS, Settings
+from webapp.web.traffic import Traffic
 
 # No database or file system takes these, so they go to a path that is not found.
 _IMPOSSIBLE_PATH = re.compile(r"\x00|^/static/.{200}", re.DOTALL)
@@ -29,7 +32,7 @@ def is_our_host(settings: Settings, url: str) -> bool:
         return False
 
 
-def secured(app: ASGIApp, settings: Settings, *, loopback_only: bool) -> ASGIApp:
+def secured(app: ASGIApp, settings: Settings, traffic: Traffic, *, loopback_only: bool) -> ASGIApp:
     """Adds each header that a response has not set itself."""
     defaults = {
         b"content-security-policy": content_security_policy().encode(),
@@ -44,11 +47,16 @@ def secured(app: ASGIApp, settings: Settings, *, loopback_only: bool) -> ASGIApp
         if scope["type"] != ScopeType.HTTP:
             return await app(scope, receive, send)
 
+        started, identity = perf_counter(), traffic.id_for(scope)
+        request_id.set(identity.decode())
+
         async def send_secured(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = own = list(message["headers"])
                 named = {name for name, _ in own}
                 own.extend(header for header in defaults.items() if header[0] not in named)
+                own.append((b"x-request-id", identity))
+                traffic.answered(scope, message["status"], perf_counter() - started)
             await send(message)
 
         answer = app

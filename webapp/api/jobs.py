@@ -1,0 +1,61 @@
+"""REST: waiting and failed jobs, for the operator."""
+
+from datetime import datetime
+
+from litestar import delete, get, post
+from litestar.datastructures import State
+from litestar.params import FromPath, FromQuery
+from pydantic import Field
+
+from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
+from webapp.web import job_desk
+
+TAGS = ["Jobs"]
+
+
+class JobOut(Output):
+    id: str
+    name: str
+    state: str = Field(description="`scheduled`, `due`, `running`, `retrying` or `failed`.")
+    about: dict[str, str] = Field(description="The ids and addresses that the job concerns.")
+    attempts: int
+    error: str | None
+    run_at: datetime | None
+    failed_at: datetime | None
+    note: str | None = Field(description="Why it cannot be retried, and what to do instead.")
+    can_retry: bool
+    can_discard: bool
+
+
+class JobsRetried(Output):
+    retried: int
+
+
+@get("/jobs", sync_to_thread=True, tags=TAGS)
+def list_jobs(
+    db: Db, actor: Caller, state: State, status: FromQuery[job_desk.Shelf | None] = None, page: PageNumber = 1
+) -> Listing[JobOut]:
+    """Failed jobs, then waiting ones. For the operator only."""
+    with db.read() as tx:
+        return Listing[JobOut].model_validate(job_desk.page(tx, actor, state.job_names, status, page, PAGE_SIZE))
+
+
+@post("/jobs/retry", status_code=202, sync_to_thread=True, tags=TAGS)
+def retry_failed_jobs(db: Db, actor: Caller, state: State) -> JobsRetried:
+    """Retry every failed job that can be retried. For the operator only."""
+    with db.write() as tx:
+        return JobsRetried(retried=job_desk.retry_failed(tx, actor, state.job_names))
+
+
+@post("/jobs/{job_id:str}/retry", status_code=204, sync_to_thread=True, tags=TAGS)
+def retry_job(db: Db, actor: Caller, state: State, job_id: FromPath[str]) -> None:
+    """Run a job again now. For the operator only."""
+    with db.write() as tx:
+        job_desk.retry(tx, actor, state.job_names, job_id)
+
+
+@delete("/jobs/{job_id:str}", sync_to_thread=True, tags=TAGS)
+def discard_job(db: Db, actor: Caller, state: State, job_id: FromPath[str]) -> None:
+    """Discard a job that failed, or that this version does not know. For the operator only."""
+    with db.write() as tx:
+        job_desk.discard(tx, actor, state.job_names, job_id)
