@@ -38,6 +38,10 @@ fuzz: .venv/.tests
 	$(PIP) schemathesis==4.32.5
 	@clients/offline $(BIN)/python -m tests.web.fuzz $(ARGS)
 
+# Takes most of an hour. ARGS="--suite calls --database sqlite" narrows it.
+bench: .venv/.tests
+	$(BIN)/python -m bench $(ARGS)
+
 # After a change to the dependencies in pyproject.toml. ARGS=--upgrade also moves the pins that still fit.
 lock:
 	$(LOCK) --extra dev --output-file requirements-dev.txt $(ARGS)
