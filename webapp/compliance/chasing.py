@@ -18,7 +18,7 @@ from webapp.infra import throttle
 from webapp.infra.clock import DAY
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict
-from webapp.jobs.queue import Payload, enqueue, enqueue_many
+from webapp.jobs.queue import Payload, enqueue, enqueue_and_hold, enqueue_many
 
 SEND = "notice.mail"
 REMINDERS_PER_DAY = 3
@@ -27,7 +27,7 @@ _SHORTEST_PAUSE = timedelta(seconds=5)
 
 
 def soon(tx: Tx, broadcast_id: str) -> None:
-    enqueue(tx, CHASE, {"broadcast_id": broadcast_id}, unique_key=f"{CHASE}:{broadcast_id}")
+    enqueue_and_hold(tx, CHASE, {"broadcast_id": broadcast_id}, unique_key=f"{CHASE}:{broadcast_id}")
 
 
 def remind_now(tx: Tx, actor: Actor, broadcast_id: str) -> int:

@@ -58,4 +58,5 @@ def raise_point(tx: Tx, token: str, actor: Actor, words: ReplyText) -> None:
     opened = inspect(tx, token, actor)
     if not opened.signed_in:
         raise Forbidden("not_your_notice", "This notice was sent to someone else.")
+    tx.lock(opened.delivery)
     engagement.reply(tx, opened.delivery, words.text, engagement.WEB, words.kind)

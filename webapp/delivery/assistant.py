@@ -12,6 +12,7 @@ from tidings.inbox_tools import AcknowledgeMessage, CheckMessages, ManageMessage
 from tidings.results import RESULT_BYTES, text_size
 from tidings.text import escaped
 from webapp.accounts.access import Actor
+from webapp.accounts.models import Person
 from webapp.audience import preferences
 from webapp.delivery import engagement, hosting, inbox, wording
 from webapp.delivery.models import Method
@@ -39,7 +40,7 @@ def check_messages(db: Database, actor: Actor, client: str, asked: CheckMessages
     if asked.page > len(pages):
         raise Invalid("invalid_input", f"The last page is {len(pages)}.", field="page")
     listed = pages[asked.page - 1]
-    _note_reach(db, [message for message, _ in listed if message.reached_at is None], client)
+    _note_reach(db, actor, [message for message, _ in listed if message.reached_at is None], client)
     heading = f"You have {len(messages)} message{'s' * (len(messages) > 1)}."
     if len(pages) > 1:
         heading += f" This is page {asked.page} of {len(pages)}; check_messages takes a page number."
@@ -59,10 +60,12 @@ def _pages(worded: list[tuple[Message, str]]) -> list[list[tuple[Message, str]]]
     return pages
 
 
-def _note_reach(db: Database, messages: list[Message], client: str) -> None:
+def _note_reach(db: Database, actor: Actor, messages: list[Message], client: str) -> None:
     """The person asked, so they get their list even when this cannot be written. The next listing records it."""
     if messages:
         with suppress(Unavailable), db.write(wait=1) as tx:
+            # The person first, as for a showing, which takes these deliveries in another order.
+            tx.lock(tx.get_one(Person, actor.person_id))
             for message in sorted(messages, key=lambda message: message.id):
                 engagement.note(tx, engagement.locked(tx, message.id, message.version, message.member_id), client)
 

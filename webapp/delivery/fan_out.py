@@ -40,8 +40,9 @@ def add_deliveries(tx: Tx, broadcast: Broadcast, among: ColumnElement[bool], due
     """For those members in the audience who have none yet."""
     same = {"broadcast_id": broadcast.id, "version": broadcast.version, "created_at": tx.now, "due_at": due_at}
     rows = select(members.c.id, *(literal(value, deliveries.c[name].type) for name, value in same.items()))
-    insert = tx.upsert(deliveries).from_select(["member_id", *same], rows.where(*in_audience(broadcast), among))
-    tx.run(insert.on_conflict_do_nothing())
+    # In one order, so that a fan-out and a catch-up with members in common cannot deadlock.
+    rows = rows.where(*in_audience(broadcast), among).order_by(members.c.id)
+    tx.run(tx.upsert(deliveries).from_select(["member_id", *same], rows).on_conflict_do_nothing())
 
 
 def to_one(tx: Tx, broadcast: Broadcast, member_id: int) -> Broadcast:

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import case, delete
+from sqlalchemy import case, delete, select
 
 from webapp.infra.clock import spell
 from webapp.infra.db import Tx
@@ -40,4 +40,6 @@ def _count(tx: Tx, key: str, uses: int, per: timedelta) -> tuple[int, datetime]:
 
 
 def forget_lapsed(tx: Tx) -> None:
-    tx.run(delete(throttles).where(throttles.c.resets_at <= tx.now))
+    """Passes over rows in use: a request that spends from two of them could deadlock with it."""
+    lapsed = select(throttles.c.key).where(throttles.c.resets_at <= tx.now).with_for_update(skip_locked=True)
+    tx.run(delete(throttles).where(throttles.c.key.in_(lapsed)))

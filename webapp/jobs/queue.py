@@ -36,6 +36,13 @@ def enqueue(tx: Tx, name: str, payload: Payload, *, at: datetime | None = None, 
         tx.on_commit.append(tx.db.job_added.set)
 
 
+def enqueue_and_hold(tx: Tx, name: str, payload: Payload, unique_key: str) -> None:
+    """If the job is waiting already, it is locked, so that no runner starts it too early to see this transaction."""
+    job = tx.upsert(jobs).values(name=name, payload=payload, run_at=tx.now, unique_key=unique_key)
+    tx.run(job.on_conflict_do_update(index_elements=["unique_key"], set_={"name": name}))
+    tx.on_commit.append(tx.db.job_added.set)
+
+
 def enqueue_many(tx: Tx, name: str, payloads: Iterable[Payload]) -> None:
     if rows := [{"name": name, "payload": payload, "run_at": tx.now} for payload in payloads]:
         _add(tx, rows)
