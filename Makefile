@@ -9,7 +9,7 @@ CONFORMANCE_PACKAGE := @modelcontextprotocol/conformance@0.1.16
 CLIENTS_DIR ?= .cache/clients
 CONFORMANCE_DIR ?= .cache/conformance
 
-.PHONY: fuzz demo test lint lock clients conformance
+.PHONY: bench fuzz demo test lint lock clients conformance
 
 # Tidings on its own sample data. Options go in ARGS, such as ARGS="--port 8080".
 demo: .venv/.runs

@@ -78,7 +78,9 @@ class Installation:
 
     @contextmanager
     def serve(self, **variables: str) -> Iterator[Server]:
-        env = environment(self.storage, **{"TIDINGS_REQUESTS_PER_MINUTE": "0", **variables})
+        env = environment(
+            self.storage, **{"TIDINGS_REQUESTS_PER_MINUTE": "0", "TIDINGS_LOG_REQUESTS": "errors", **variables}
+        )
         with process(["webapp", "serve"], env, self.operator_key) as server:
             yield server
 

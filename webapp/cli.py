@@ -148,6 +148,8 @@ def _run(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
+    # A query gives up the interpreter, and by default waits 5 ms to get it back from a busy thread.
+    sys.setswitchinterval(0.001)
     # No access log: the paths of sign-in and acknowledgment links are secrets.
     config = uvicorn.Config(
         app,

@@ -16,6 +16,7 @@ from webapp.imports.models import Finding
 from webapp.imports.reading import Listed, Reading, likeness
 from webapp.infra.db import Tx
 from webapp.infra.errors import Invalid
+from webapp.infra.right_of_way import giving_way
 
 MemberRow = Row[*tuple[Any, ...]]
 Findings = dict[Finding, list[Any]]
@@ -40,7 +41,7 @@ def compare(tx: Tx, actor: Actor, workspace_id: int, reading: Reading) -> Findin
     fold = cache(groups.fold)
     found: Findings = {finding: [] for finding in Finding}
     found[Finding.PROBLEMS] = reading.problems
-    for person in reading.people:
+    for person in giving_way(reading.people):
         member = unlisted.pop(person.email, None)
         joins = actor.is_operator or person.email.rpartition("@")[2] in trusted
         if member is None or member.status == MemberStatus.DEACTIVATED:

@@ -14,6 +14,7 @@ from webapp.imports.table import Line, Table
 from webapp.infra.decoding import decode
 from webapp.infra.errors import Invalid, TooLarge
 from webapp.infra.inputs import email_address
+from webapp.infra.right_of_way import giving_way
 
 ENCODINGS = {
     "utf_8": "UTF-8",
@@ -101,7 +102,7 @@ def find_people(reading: Reading, choices: Choices) -> None:
     columns.assign(layout, choices.columns)
     rows = _Rows(layout)
     first_lines: dict[str, int] = {}
-    for line in layout.body:
+    for line in giving_way(layout.body):
         if layout.header and line.cells == layout.header.cells:
             continue
         try:

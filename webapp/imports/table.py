@@ -8,6 +8,7 @@ from typing import NamedTuple
 from webapp.imports import addresses, headings
 from webapp.imports.limits import MAX_COLUMNS, MAX_ROWS, SAMPLE_ROWS, too_many_rows
 from webapp.infra.errors import TooLarge
+from webapp.infra.right_of_way import giving_way
 
 _HEADER_WITHIN = 50
 
@@ -31,7 +32,7 @@ class Table:
 
 def filled(lines: Iterable[Line]) -> list[Line]:
     """The lines that hold something. Reading stops soon after the limit."""
-    kept = list(islice((line for line in lines if any(line.cells)), MAX_ROWS + _HEADER_WITHIN + 1))
+    kept = list(islice((line for line in giving_way(lines) if any(line.cells)), MAX_ROWS + _HEADER_WITHIN + 1))
     if len(kept) > MAX_ROWS + _HEADER_WITHIN:
         raise too_many_rows()
     if wide := next((line for line in kept if len(line.cells) > MAX_COLUMNS), None):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from webapp.infra import right_of_way
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 LARGEST_BATCH = 32
@@ -39,6 +41,7 @@ class Batcher(Generic[Item, Result]):
             self._idle_lanes += 1
 
     async def _run(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        right_of_way.note_tool_call()
         items = [item for item, _ in batch]
         try:
             results = await asyncio.get_running_loop().run_in_executor(self._threads, self._work, items)

@@ -3,11 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Engine, Table
+from sqlalchemy import Connection, Engine, Table, inspect
 from sqlmodel import SQLModel
 
 from webapp.infra.errors import SetupError
@@ -17,16 +13,10 @@ _ADVISORY_LOCK = 0x7469_6469
 _SQLITE_WAIT_MS = 600_000  # Another process's migration may be a long one.
 
 
-def alembic_config(connection: Connection | None = None) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    return config
-
-
 def migrate(engine: Engine) -> None:
     """All pending migrations in one transaction, under a lock, so that processes can start together."""
     with engine.connect() as connection:
-        if _revision(connection) != _scripts().get_current_head():
+        if _revision(connection) != _known()[-1]:
             begin_locked(connection)
             upgrade(connection)
             connection.exec_driver_sql("COMMIT")
@@ -45,15 +35,17 @@ def begin_locked(connection: Connection) -> None:
 def upgrade(connection: Connection) -> None:
     """Call it after `begin_locked`: whoever held the lock before may have migrated."""
     require_known(_revision(connection))
-    command.upgrade(alembic_config(connection), "head")
+    # Alembic is large, and a server whose schema is current never needs it.
+    from webapp.infra import migrating
+
+    migrating.upgrade(connection)
 
 
 def require_known(revision: str | None) -> None:
-    scripts = _scripts()
-    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+    if revision is not None and revision not in _known():
         raise SetupError(
             f"This database has schema {revision}, from a newer Tidings; this version knows up to "
-            f"{scripts.get_current_head()}. Upgrade Tidings, or restore an older backup. Nothing was changed."
+            f"{_known()[-1]}. Upgrade Tidings, or restore an older backup. Nothing was changed."
         )
 
 
@@ -65,11 +57,15 @@ def tables() -> list[Table]:
 
 
 def _revision(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    return revision
 
 
-def _scripts() -> ScriptDirectory:
-    return ScriptDirectory.from_config(alembic_config())
+def _known() -> list[str]:
+    """A migration's file starts with its revision, which is a number."""
+    return sorted(script.name.partition("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def is_modelled(name: str | None, _kind: str, _parents: object) -> bool:

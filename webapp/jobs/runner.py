@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from tidings.errors import SendError
+from webapp.infra import right_of_way
 from webapp.infra.db import Database
 from webapp.infra.errors import Unavailable
 from webapp.jobs import queue
@@ -85,16 +86,18 @@ class Runner:
     def _run_batches(self, job: queue.Claim, kind: Batches) -> None:
         turn_ends = time.monotonic() + TURN_SECONDS
         while True:
-            release = time.monotonic() > turn_ends or self._stopping.is_set()
+            started = time.monotonic()
+            release = started > turn_ends or self._stopping.is_set()
             with self.db.write() as tx:
                 following = kind.step(tx, job.payload)
                 if following is None:
                     return queue.finish(tx, job)
                 queue.checkpoint(tx, job, following, release=release)
+            right_of_way.give_way(started)
             if release:
                 return None
             job.payload, job.attempts = following, 1
-            time.sleep(0.001)  # Lets a waiting tool call take the write lock.
+            time.sleep(0.0001)  # Lets a waiting request take the write lock.
 
     def _failed(self, job: queue.Claim, kind: Kind, error: Exception) -> None:
         expected = isinstance(error, SendError | Unavailable)
