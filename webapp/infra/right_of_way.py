@@ -1,4 +1,4 @@
-"""Lets tool calls go ahead of long work in the same process, with which they share the interpreter and the write lock."""
+"""Lets tool calls go ahead of long work in the same process, which competes for the interpreter and the lock."""
 
 import time
 from collections.abc import Iterable, Iterator
