@@ -55,7 +55,7 @@ def test_a_job_that_giving_up_has_settled_can_only_be_discarded(start_site, smtp
     site.operator.ok("/workspaces/acme/routes", **ROUTE | {"channel": "email", "subject": "Hello"})
     smtp.refuse_for_a_while()
     site.operator.ok("/workspaces/acme/routes/hello/send", to="ann@example.com")
-    [waiting] = listed(site, "waiting")
+    [waiting] = [job for job in listed(site, "waiting") if job["name"] == "route.retry"]
     assert site.operator.delete(f"/jobs/{waiting['id']}").json()["code"] == "job_not_failed"
     use_up_attempts(site)
     assert "send it again" in site.operator.post(f"/jobs/{waiting['id']}/retry").json()["detail"]
