@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +30,7 @@ from webapp.infra.clock import DAY
 from webapp.infra.tokens import sha256
 from webapp.jobs.models import jobs
 
-ROUND_SECONDS = 1.0
+CALLS_IN_A_LIFE = (5, 30)
 AUDIENCE = 4 * fan_out.BATCH + 100
 IMPORTED = 600
 CALLERS = 8
@@ -67,14 +68,18 @@ class Kills:
 
     def kill_once(self):
         self.rounds += 1
-        # Each is sent shortly before the kill, so that the kill finds it, or its job, under way.
-        life = self.chance.uniform(0.3, 1) * ROUND_SECONDS
-        sends = [(send, life * (1 - self.chance.random() ** 2)) for send in (self._announce, self._notify) * 2]
-        sends.append((self._import, life * self.chance.random()))
+        # A life is counted in tool calls, not seconds, so that a slow machine gets as far as a quick one.
+        life, calls = self.chance.randint(*CALLS_IN_A_LIFE), threading.Semaphore(0)
+        # Most are sent shortly before the kill, so that it finds them, or their jobs, under way.
+        senders = [self._announce, self._notify] * 2 + [self._import]
+        sends = [(send, life - int(life * self.chance.random() ** 2)) for send in senders]
         with ThreadPoolExecutor(len(sends) + 1) as pool, server(self.settings, self.log) as (_, url):
-            users = [pool.submit(self._as_operator, url, *send) for send in sends]
-            users.append(pool.submit(self._call_tools, url, random.Random(self.chance.random())))
-            time.sleep(life)
+            users = [pool.submit(self._call_tools, url, random.Random(self.chance.random()), calls)]
+            users[0].add_done_callback(lambda _: calls.release(life))
+            for call in range(1, life + 1):
+                calls.acquire()
+                users += [pool.submit(self._as_operator, url, send) for send, at in sends if at == call]
+            time.sleep(self.chance.uniform(0, 0.1))
         for user in users:
             user.result()
         self.interrupted.update(set(end_leases(self.db)))
@@ -97,8 +102,7 @@ class Kills:
                 self._check_tallies(tx, broadcast)
         assert "Traceback" not in self.log.read_text(), self.log.read_text()
 
-    def _as_operator(self, url, send, delay):
-        time.sleep(delay)
+    def _as_operator(self, url, send):
         with suppress(httpx2.TransportError), Api(url, self.operator_key) as api:
             send(api)
 
@@ -113,7 +117,7 @@ class Kills:
         people = "\n".join(f"p{number}@list{self.rounds}.example.com" for number in range(IMPORTED))
         self.imports.append(api.post("/workspaces/intake/imports", content=people).raise_for_status().json()["id"])
 
-    def _call_tools(self, url, chance):
+    def _call_tools(self, url, chance, calls):
         def call(key, name, **arguments):
             reply = api.post(
                 f"{url}/mcp", json=tool_call(name, **arguments), headers={"Authorization": f"Bearer {key}"}
@@ -130,6 +134,7 @@ class Kills:
                     if "mandatory" in message:
                         call(key, "acknowledge_message", message_id=message_id)
                         self.acknowledged.add((sha256(key), message_id))
+                calls.release()
                 time.sleep(0.01)
 
     def _check_fan_out(self, tx, live):

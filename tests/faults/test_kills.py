@@ -19,7 +19,7 @@ from webapp.jobs.runner import Runner
 
 def test_what_was_confirmed_survives_kills(db, storage, operator_key, smtp, log):
     kills = Kills(db, storage, operator_key, smtp, log, seed=1)
-    # On a slow machine, a short round can end before anything was confirmed.
+    # The checks mean little until something of each kind has been confirmed.
     while kills.rounds < 3 or not (kills.published and kills.imports and kills.acknowledged):
         assert kills.rounds < 40
         kills.kill_once()
