@@ -81,7 +81,9 @@ def stocked(database: str, broadcasts: int, people: int = MEMBERS) -> Iterator[S
             theirs = select(keys.c.secret_hash).join(members, members.c.person_id == keys.c.person_id)
             settled = [secrets[each] for each in tx.run(theirs.where(history.RESPONSIVE)).scalars() if each in secrets]
         ids = {"notice": notice, "member": admin.id, "team": groups["Team 1"], "half": groups["Field staff"]}
-        with site.serve() as server, httpx2.Client(base_url=server.url, cookies=cookies, timeout=120) as browser:
+        # A delivery that is late must show in the time, not be left out of the reply.
+        serving = site.serve(TIDINGS_DELIVERY_DEADLINE_MS="10000")
+        with serving as server, httpx2.Client(base_url=server.url, cookies=cookies, timeout=120) as browser:
             yield Site(db, server, browser, ids, settled)
 
 
