@@ -43,7 +43,7 @@ def to_postgres(settings: Settings, address: str) -> tuple[dict[str, int], bool]
 def _postgres_url(address: str) -> URL:
     if address.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
         try:
-            return engines.database_url(Settings(database_url=address))
+            return engines.database_url(Settings.model_validate({"database_url": address}))
         except SetupError:
             pass
     raise SetupError("The target must look like postgres://user:password@host/name.")

@@ -174,7 +174,7 @@ class Visit:
             "workspaces": mine,
             "workspace": self.workspace or current,
             "may_create_workspace": workspaces.may_create(self.tx, self.actor),
-            "nav": navigation.sections(under or self.request.url.path, *place),
+            "nav": navigation.sections(under or self.request.url.path, *place, operator=self.person.is_operator),
         }
 
     def _take_flash(self) -> dict[str, str] | None:
