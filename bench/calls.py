@@ -14,7 +14,7 @@ from bench.report import Row
 from tests.support.ports import eventually
 
 MEMBERS, ARTICLES, CROWD = 16_000, 1_000, 160_000
-ROUNDS, SECONDS, WARM_UP_SECONDS = 3, 2.0, 4.0
+ROUNDS, SECONDS = 3, 2.0
 # So that one broadcast is due on every call. Each showing is still chosen, recorded and committed.
 EVERY_CALL_SHOWS = {"TIDINGS_REPEAT_GAP_SECONDS": "0", "TIDINGS_MAX_SHOWINGS": "1000000"}
 Contender = tuple[str, Iterator[bytes], Callable[[bytes], bool]]
@@ -96,7 +96,8 @@ def measure(database: str) -> Iterator[Row]:
         yield Row(
             "Calls a second in the first second after starting, no word's scores kept yet", f"{cold.per_second:,.0f}"
         )
-        load.run(ours.url, asking[load.ERAS[1]], is_bare_answer, seconds=WARM_UP_SECONDS)
+        # Everyone asks once, so what follows is a server that has been up for a while.
+        load.run(ours.url, itertools.islice(asking[load.ERAS[1]], MEMBERS), is_bare_answer, seconds=120)
         contenders = {}
         for era in load.ERAS:
             contenders["idle", era] = ours.url, asking[era], is_bare_answer

@@ -17,6 +17,8 @@ def _sqlite() -> list[str]:
     return [
         """CREATE VIRTUAL TABLE passage_search USING fts5(
             title_terms, text_terms, content='passage', content_rowid='id', tokenize='porter ascii')""",
+        # A word is looked up in each segment of the index, so they are merged eagerly.
+        "INSERT INTO passage_search (passage_search, rank) VALUES ('crisismerge', 2)",
         # Ranking asks whose passage each match is, and must not read its text for that.
         "CREATE INDEX passage_search_owner ON passage (id, workspace_id, article_id)",
         """CREATE TRIGGER passage_added AFTER INSERT ON passage BEGIN

@@ -8,17 +8,18 @@ from collections import namedtuple
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sqlalchemy import Dialect, Insert, Select, Update, exc
+from sqlalchemy import Dialect, Insert, Select, TextualSelect, Update, exc
 
 from webapp.infra.db import Tx
 
+Statement = Select[*tuple[Any, ...]] | TextualSelect | Insert | Update
 Converter = Callable[[Any], Any]
 
 
 class Prepared:
     """Every `bindparam` without a value must be given. A list cannot be one."""
 
-    def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update) -> None:
+    def __init__(self, statement: Statement) -> None:
         self._statement = statement
         self._forms: dict[str, _Form] = {}
 
@@ -43,7 +44,7 @@ class Prepared:
 class _Form:
     """A statement as one database takes it."""
 
-    def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update, dialect: Dialect) -> None:
+    def __init__(self, statement: Statement, dialect: Dialect) -> None:
         compiled = statement.compile(dialect=dialect)
         self.sql, self._order = compiled.string, compiled.positiontup
         binds = {name: bind for bind, name in compiled.bind_names.items()}
@@ -53,7 +54,7 @@ class _Form:
             for name, bind in binds.items()
             if (convert := bind.type.dialect_impl(dialect).bind_processor(dialect))
         }
-        columns = list(statement.selected_columns.items()) if isinstance(statement, Select) else []
+        columns = list(statement.selected_columns.items()) if isinstance(statement, Select | TextualSelect) else []
         self._row_type: Any = namedtuple("Row", [name for name, _ in columns])  # type: ignore[misc]
         self._coming: list[tuple[int, Converter]] = [
             (place, convert)

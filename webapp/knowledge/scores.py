@@ -9,22 +9,29 @@ import threading
 from array import array
 from typing import NamedTuple
 
-from sqlalchemy import text
+from sqlalchemy import Integer, String, bindparam, column, text
 
 from webapp.infra.db import Tx
+from webapp.infra.prepared import Prepared
 
 # A word that is in more passages than this counts only in those where it weighs most.
 BEST_PER_WORD = 1000
 KEPT_SCORES = 1_000_000  # About 16 MB.
 _ENTRY_COST = 30  # What keeping a word at all takes, counted in scores.
 
-_SQLITE = text(f"""
+
+def _scoring(sql: str) -> Prepared:
+    statement = text(sql).bindparams(bindparam("term", type_=String), bindparam("workspace", type_=Integer))
+    return Prepared(statement.columns(column("id"), column("article_id"), column("score")))
+
+
+_SQLITE = _scoring(f"""
     SELECT passage.id, passage.article_id, -bm25(passage_search, 4.0, 1.0) AS score
     FROM passage_search CROSS JOIN passage INDEXED BY passage_search_owner ON passage.id = passage_search.rowid
     WHERE passage_search MATCH '"' || :term || '"' AND passage.workspace_id = :workspace
     ORDER BY score DESC LIMIT {BEST_PER_WORD}""")
 # ts_rank knows nothing of how rare a word is, so that is multiplied in.
-_POSTGRESQL = text(f"""
+_POSTGRESQL = _scoring(f"""
     SELECT id, article_id, ts_rank(search, word, 1) * ln(1 + (
         SELECT count(*) FROM passage WHERE workspace_id = :workspace)::float / count(*) OVER ()) AS score
     FROM passage, to_tsquery('passage_words', quote_literal(CAST(:term AS text))) AS word
@@ -60,7 +67,7 @@ _kept = _Kept()
 def of_term(tx: Tx, workspace_id: int, stamp: str, term: str) -> Scores:
     found = _kept.words.get((stamp, term))
     if found is None:
-        rows = tx.run(_SQLITE if tx.db.is_sqlite else _POSTGRESQL, {"workspace": workspace_id, "term": term}).all()
+        rows = (_SQLITE if tx.db.is_sqlite else _POSTGRESQL).rows(tx, workspace=workspace_id, term=term)
         passage_ids, article_ids, scores = zip(*rows, strict=True) if rows else ((), (), ())
         found = Scores(array("i", passage_ids), tuple(map(sys.intern, article_ids)), array("f", scores))
         _kept.add((stamp, term), found)
