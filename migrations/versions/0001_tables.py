@@ -50,6 +50,10 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("snoozed_until", sa.DateTime(timezone=True)),
         sa.Column("daily_cap", sa.Integer()),
+        sa.Column("only_when_asked", sa.Boolean(), nullable=False),
+        sa.Column("quiet_from", sa.Integer()),
+        sa.Column("quiet_until", sa.Integer()),
+        sa.Column("time_zone", sa.String()),
         sa.PrimaryKeyConstraint("id", name="pk_person"),
         sa.UniqueConstraint("email", name="uq_person_email"),
     )
@@ -76,6 +80,9 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("description", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("daily_sends", sa.Integer()),
+        sa.Column("suspended_at", sa.DateTime(timezone=True)),
+        sa.Column("suspension_reason", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_workspace"),
         sa.UniqueConstraint("slug", name="uq_workspace_slug"),
     )
@@ -116,6 +123,7 @@ def upgrade() -> None:
         sa.Column("mandatory", sa.Boolean(), nullable=False),
         sa.Column("body", sa.String(), nullable=False),
         sa.Column("link", sa.String()),
+        sa.Column("article_id", sa.String()),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("recipient_id", sa.Integer(), nullable=False),
         sa.Column("group_ids", sa.JSON(), nullable=False),

@@ -48,6 +48,11 @@ class Person(SQLModel, table=True):
     created_at: datetime
     snoozed_until: datetime | None = None
     daily_cap: int | None = None
+    only_when_asked: bool = False  # Optional messages then wait for `check_messages`.
+    # Quiet hours, as minutes after midnight in `time_zone`. They may run past midnight.
+    quiet_from: int | None = None
+    quiet_until: int | None = None
+    time_zone: str | None = None
 
 
 class Identity(SQLModel, table=True):
@@ -65,6 +70,9 @@ class Workspace(SQLModel, table=True):
     kind: WorkspaceKind = choice(WorkspaceKind)
     description: str = ""
     created_at: datetime
+    daily_sends: int | None = None  # The operator's limit for this workspace, in place of that of its kind.
+    suspended_at: datetime | None = None
+    suspension_reason: str = ""
 
 
 class Domain(SQLModel, table=True):

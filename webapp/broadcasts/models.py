@@ -11,8 +11,11 @@ EVERYONE = 0
 
 
 class State(StrEnum):
+    SCHEDULED = "scheduled"
+    CANCELLED = "cancelled"
     SENDING = "sending"
     LIVE = "live"
+    RECALLED = "recalled"
 
 
 DELIVERABLE = (State.SENDING, State.LIVE)
@@ -24,6 +27,7 @@ class Origin(StrEnum):
     PUBLISHED = "published"
     TEST = "test"
     ROUTE = "route"
+    WELCOME = "welcome"
 
 
 class Broadcast(SQLModel, table=True):
@@ -42,6 +46,7 @@ class Broadcast(SQLModel, table=True):
     mandatory: bool
     body: str
     link: str | None
+    article_id: str | None = None  # The article that it announces, which may since have been deleted.
     version: int = 1
     # One member's id, or EVERYONE: not null, so that a tool call finds both kinds in one index.
     recipient_id: int = EVERYONE

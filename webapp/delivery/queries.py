@@ -23,7 +23,7 @@ MESSAGES = (
     select(
         *broadcasts.c["id", "workspace_id", "origin", "type", "mandatory", "body", "link", "version", "expires_at"],
         workspaces.c.name.label("sender"),
-        *broadcasts.c["attestation", "signed_in_only"],
+        *broadcasts.c["attestation", "signed_in_only", "article_id"],
         *d["member_id", "showings", "last_shown_at", "due_at"],
     )
     .select_from(members)

@@ -9,6 +9,7 @@ EITHER = tuple(WorkspaceKind)
 
 # Label, path under /w/SLUG, icon, permission, kinds of workspace.
 WORKSPACE_PAGES = (
+    ("Overview", "/overview", "home", Can.VIEW, EITHER),
     ("Broadcasts", "/broadcasts", "megaphone", Can.VIEW, EITHER),
     ("Replies", "/replies", "reply", Can.VIEW, EITHER),
     ("Compliance", "/compliance", "shield", Can.AUDIT, (WorkspaceKind.ORG,)),
@@ -23,8 +24,14 @@ PERSONAL_PAGES = (
     ("Inbox", "/inbox", "inbox"),
     ("Connect", "/connect", "plug"),
     ("Preferences", "/preferences", "bell"),
+    ("Account", "/account", "user"),
 )
-OPERATOR_PAGES = (("Jobs", "/operator/jobs", "clock"),)
+OPERATOR_PAGES = (
+    ("Workspaces", "/operator/workspaces", "globe"),
+    ("People", "/operator/people", "users"),
+    ("Status", "/operator/status", "server"),
+    ("Jobs", "/operator/jobs", "clock"),
+)
 
 
 @dataclass
@@ -52,7 +59,7 @@ def sections(
         if role in can.roles and kind in kinds
     ]
     found = [Section("Workspace", workspace), Section("You", [Link(*page) for page in PERSONAL_PAGES])]
-    if operator or path.startswith("/operator/"):
+    if operator:
         found.append(Section("Operator", [Link(*page) for page in OPERATOR_PAGES]))
     above = [link for section in found for link in section.links if f"{path}/".startswith(f"{link.href}/")]
     if above:

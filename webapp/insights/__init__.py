@@ -1,0 +1,1 @@
+"""What a sender learns: the overview, exports and event webhooks."""

@@ -1,0 +1,1 @@
+"""A person's own data: taking a copy, and deleting the account."""
