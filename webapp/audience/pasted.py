@@ -1,18 +1,15 @@
 """Addresses as people paste them: from a column, a list, or a mail's To line."""
 
-import re
-
+from webapp.audience import addresses
 from webapp.audience.members import MAX_AT_ONCE, Entry
 from webapp.infra.errors import Invalid
-
-_PIECE = re.compile(r'(?:"[^"]*"|[^,;])+')
 
 
 def entries(pasted: str, role: str | None = None) -> list[Entry]:
     """Refuses the whole text at its first fault, by line."""
     found: list[Entry] = []
     for number, line in enumerate(pasted.splitlines(), 1):
-        for name, address in (pair for piece in _PIECE.findall(line) for pair in _people_in(piece.strip())):
+        for name, address in map(addresses.unwrap, addresses.split(line)):
             if len(found) == MAX_AT_ONCE:
                 raise Invalid("invalid_input", f"Paste up to {MAX_AT_ONCE:,} addresses at a time.", field="addresses")
             try:
@@ -22,11 +19,3 @@ def entries(pasted: str, role: str | None = None) -> list[Entry]:
     if not found:
         raise Invalid("invalid_input", "Give at least one e-mail address.", field="addresses")
     return found
-
-
-def _people_in(piece: str) -> list[tuple[str, str]]:
-    name, bracket, address = piece.removesuffix(">").rpartition("<")
-    name = name.strip().strip('"')
-    if bracket and ("@" not in name or name == address):
-        return [(name, address)]
-    return [("", word.strip("<>")) for word in piece.split()]

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tidings.text import one_line
-from webapp.imports import addresses, headings, table
+from webapp.audience import addresses
+from webapp.imports import headings, table
 from webapp.imports.headings import Claim
 from webapp.imports.limits import SAMPLE_ROWS
 from webapp.imports.table import Line

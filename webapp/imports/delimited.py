@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from webapp.imports import addresses, table
+from webapp.audience import addresses
+from webapp.imports import table
 from webapp.imports.limits import SAMPLE_ROWS, too_many_rows
 from webapp.imports.table import Line
 from webapp.infra.errors import Invalid

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tidings.text import one_line
-from webapp.audience import groups
+from webapp.audience import addresses, groups
 from webapp.audience.members import Entry
-from webapp.imports import addresses, columns, delimited, headings, workbook
+from webapp.imports import columns, delimited, headings, workbook
 from webapp.imports.columns import Layout
 from webapp.imports.limits import MAX_BYTES, MAX_ROWS, too_many_rows
 from webapp.imports.table import Line, Table

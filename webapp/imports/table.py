@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from webapp.imports import addresses, headings
+from webapp.audience import addresses
+from webapp.imports import headings
 from webapp.imports.limits import MAX_COLUMNS, MAX_ROWS, SAMPLE_ROWS, too_many_rows
 from webapp.infra.errors import TooLarge
 from webapp.infra.right_of_way import giving_way
