@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import dropwhile
 
 from sqlalchemy import Integer, bindparam, func, insert, select, update
 
@@ -95,7 +96,8 @@ def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> lis
     deadline = db.clock.monotonic() + within_ms / 1000
     paragraphs: list[list[str]] = [[] for _ in carriers]
     with db.read() as tx:
-        due = [index for index, carrier in enumerate(carriers) if _choose(tx, carrier)]
+        # Once one is found there will be a write anyway, so those after it are looked at only under the lock.
+        due = list(dropwhile(lambda index: not _choose(tx, carriers[index]), range(len(carriers))))
     if not due:
         return paragraphs
     with db.write(wait=deadline - db.clock.monotonic()) as tx:
