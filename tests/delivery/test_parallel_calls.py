@@ -57,5 +57,5 @@ def test_a_tool_call_makes_a_fixed_number_of_queries_in_one_thread(site, ann):
     assert idle == {"SELECT": 3}  # The key, which libraries to search (here, none), and what is waiting.
     site.publish("acme")
     locks = 0 if site.db.is_sqlite else 1
-    assert verbs(1) == {"SELECT": 6 + locks, "BEGIN": 1, "UPDATE": 1, "INSERT": 2, "COMMIT": 1}
+    assert verbs(1) == {"SELECT": 7 + locks, "BEGIN": 1, "UPDATE": 1, "INSERT": 1, "COMMIT": 1}
     assert verbs(0) == idle

@@ -6,10 +6,11 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import text
 
-from tests.support.calls import listed
+from tests.support.calls import freeze, listed
 from tests.support.ports import eventually
 from webapp.accounts.models import Person
 from webapp.compliance import chasing
+from webapp.delivery import engagement, tallies
 from webapp.delivery.fan_out import CHASE
 from webapp.delivery.models import Delivery
 from webapp.infra import throttle
@@ -60,3 +61,17 @@ def test_tidying_passes_over_a_limit_in_use(site):
         with site.db.write(wait=0.2) as tidy:
             throttle.forget_lapsed(tidy)
         assert request.scalar(text("SELECT count(*) FROM throttle")) == 1
+
+
+def test_a_recount_does_not_miss_a_change_that_commits_late(site):
+    site.member(site.workspace(), "ada@example.com")
+    sent = freeze(site).publish("acme")  # Its recount is waiting, and the changes below share it.
+    with site.db.write() as slow:
+        engagement.note(slow, slow.find(Delivery, broadcast_id=sent), engagement.WEB)
+        with site.db.write(wait=0.2) as other:
+            tallies.recount_soon(other, [sent])
+        site.clock.advance(seconds=5)
+        site.settle()
+    site.settle()
+    with site.db.read() as tx:
+        assert tx.scalar(text("SELECT stats FROM tally"))["reached"] == 1

@@ -10,18 +10,18 @@ from webapp.broadcasts.models import Broadcast, broadcasts
 from webapp.delivery import figures
 from webapp.delivery.models import tallies
 from webapp.infra.db import Database, Tx
-from webapp.jobs.queue import Payload, enqueue
+from webapp.jobs.queue import Payload, enqueue_and_hold
 
 RECOUNT = "recount"
 WINDOW_SECONDS = 2
 
 
 def recount_soon(tx: Tx, broadcast_ids: Iterable[str]) -> None:
-    """Changes within one window share a job, which runs a second after it, when they have all committed."""
+    """Changes within one window share a job, which runs a second after it, or once they have all committed."""
     window = int(tx.now.timestamp()) // WINDOW_SECONDS
     at = datetime.fromtimestamp((window + 1) * WINDOW_SECONDS + 1, UTC)
     for broadcast_id in sorted(broadcast_ids):
-        enqueue(tx, RECOUNT, {"broadcast_id": broadcast_id}, at=at, unique_key=f"{RECOUNT}:{broadcast_id}:{window}")
+        enqueue_and_hold(tx, RECOUNT, {"broadcast_id": broadcast_id}, f"{RECOUNT}:{broadcast_id}:{window}", at=at)
 
 
 def recount(db: Database, payload: Payload) -> None:

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, bindparam, delete, select, update
 
 from webapp.infra.db import Tx
+from webapp.infra.prepared import Prepared
 from webapp.infra.tokens import new_id
 from webapp.jobs.models import jobs
 
 LEASE = timedelta(seconds=15)
 Payload = dict[str, Any]
+# A shared lock: `claim` passes over the row, and those who hold it do not wait for one another.
+_HOLD = Prepared(
+    select(jobs.c.id).where(jobs.c.unique_key == bindparam("unique_key")).with_for_update(read=True, key_share=True)
+)
 
 
 class LeaseLost(Exception):
@@ -36,11 +41,12 @@ def enqueue(tx: Tx, name: str, payload: Payload, *, at: datetime | None = None, 
         tx.on_commit.append(tx.db.job_added.set)
 
 
-def enqueue_and_hold(tx: Tx, name: str, payload: Payload, unique_key: str) -> None:
+def enqueue_and_hold(tx: Tx, name: str, payload: Payload, unique_key: str, *, at: datetime | None = None) -> None:
     """If the job is waiting already, it is locked, so that no runner starts it too early to see this transaction."""
-    job = tx.upsert(jobs).values(name=name, payload=payload, run_at=tx.now, unique_key=unique_key)
-    tx.run(job.on_conflict_do_update(index_elements=["unique_key"], set_={"name": name}))
-    tx.on_commit.append(tx.db.job_added.set)
+    while not _HOLD.first(tx, unique_key=unique_key):
+        enqueue(tx, name, payload, at=at, unique_key=unique_key)
+    if at is None:
+        tx.on_commit.append(tx.db.job_added.set)
 
 
 def enqueue_many(tx: Tx, name: str, payloads: Iterable[Payload]) -> None:
