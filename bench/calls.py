@@ -1,27 +1,32 @@
 """Tool calls beside the peers: throughput, latency, the gateway, and latency while large jobs run."""
 
 import itertools
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
+from typing import Any
+
+from sqlalchemy import select
 
 from bench import load, peers
 from bench.installation import Installation, Server, add_articles, add_members, installation, process, questions
 from bench.report import Row
 from tests.support.ports import eventually
+from webapp.delivery.models import showings
 
 MEMBERS, ARTICLES, CROWD = 16_000, 1_000, 160_000
-ROUNDS, SECONDS = 3, 2.0
+ROUNDS, SECONDS = 5, 2.0
+RECOUNT_SECONDS = 3  # Showings leave a job behind, which must not run in a peer's turn.
 # So that one broadcast is due on every call. Each showing is still chosen, recorded and committed.
 EVERY_CALL_SHOWS = {"TIDINGS_REPEAT_GAP_SECONDS": "0", "TIDINGS_MAX_SHOWINGS": "1000000"}
 Contender = tuple[str, Iterator[bytes], Callable[[bytes], bool]]
 
 
 def is_answer(reply: bytes) -> bool:
-    return b'"isError":false' in reply and (b"article id" in reply or b"No article in" in reply)
+    return b'"isError":false' in reply and b"article id" in reply
 
 
 def is_bare_answer(reply: bytes) -> bool:
@@ -42,9 +47,9 @@ def furnish(site: Installation) -> list[str]:
     return keys
 
 
-def searches(url: str, era: str, keys: list[str]) -> Iterator[bytes]:
-    """Each member asks a question of their own."""
-    asked = zip(keys, questions(len(keys)), strict=True)
+def searches(url: str, era: str, keys: list[str], times: int = 1) -> Iterator[bytes]:
+    """The members take turns. Each has asked `times` before any question is repeated."""
+    asked = zip(keys * times, questions(len(keys) * times, seed=era), strict=True)
     return itertools.cycle([load.tool_call(url, era, "search_knowledge", {"query": q}, key) for key, q in asked])
 
 
@@ -73,6 +78,7 @@ def in_turn(contenders: dict[tuple[str, str], Contender]) -> dict[tuple[str, str
         for name, contender in contenders.items():
             load.run(*contender, seconds=0.2)
             rounds[name].append(checked(load.run(*contender, seconds=SECONDS), name))
+            time.sleep(RECOUNT_SECONDS * (contender[2] is carries_message))
     return {name: (median(o.per_second for o in all_), median(o.p99_ms for o in all_)) for name, all_ in rounds.items()}
 
 
@@ -90,7 +96,7 @@ def measure(database: str) -> Iterator[Row]:
         fast = stack.enter_context(process(["bench.peers", "fastmcp"]))
         proxy = stack.enter_context(process(["bench.peers", "fastmcp", "--upstream", f"{bare.url}/mcp"]))
         ours.api.post("/workspaces/acme/upstreams", json={"slug": "up", "url": f"{bare.url}/mcp"}).raise_for_status()
-        asking = {era: searches(ours.url, era, keys) for era in load.ERAS}
+        asking = {era: searches(ours.url, era, keys, times=4) for era in load.ERAS}
 
         cold = checked(load.run(ours.url, asking[load.ERAS[1]], is_bare_answer, seconds=1), "cold")
         yield Row(
@@ -106,11 +112,12 @@ def measure(database: str) -> Iterator[Row]:
                 (name, era): idle_calls(s.url, era) for name, s in (("mcp", bare), ("fast", fast), ("proxy", proxy))
             }
         found = in_turn(contenders)
-        busy = _while_jobs_run(ours, asking[load.ERAS[1]])
+        busy, job_seconds = _while_jobs_run(ours, asking[load.ERAS[1]])
 
         eventually(publish(ours, "acme"), 120)
         showing = {("showing", era): (ours.url, asking[era], carries_message) for era in load.ERAS}
         found |= in_turn(showing | {("fast again", era): idle_calls(fast.url, era) for era in load.ERAS})
+        _check_showings_are_stored(site, *showing["showing", load.ERAS[1]])
 
     for era in load.ERAS:
         rate, p99 = ({name: figures[place] for (name, e), figures in found.items() if e == era} for place in (0, 1))
@@ -119,29 +126,44 @@ def measure(database: str) -> Iterator[Row]:
         yield against(
             f"Calls a second, each showing a message, {era}", rate["showing"], rate["fast again"], "FastMCP", 1.0
         )
-        latency = f"{p99['idle']:.0f} ms, and {p99['showing']:.0f} ms showing, against FastMCP's {p99['fast']:.0f} ms"
-        yield Row(f"p99, {era}", latency, "no worse", max(p99["idle"], p99["showing"]) <= p99["fast"])
+        for label, own, peer in (("nothing pending", "idle", "fast"), ("each showing", "showing", "fast again")):
+            latency = f"{p99[own]:.0f} ms against FastMCP's {p99[peer]:.0f} ms"
+            yield Row(f"p99, {label}, {era}", latency, "no worse", p99[own] <= p99[peer])
         yield against(
             f"Calls a second through the gateway, {era}", rate["gateway"], rate["proxy"], "FastMCP's proxy", 1.5
         )
     calm = found["idle", load.ERAS[1]][1]
-    figure = f"{busy:.0f} ms against {calm:.0f} ms: {busy / calm:.2f} ×"
+    figure = f"{busy:.0f} ms against {calm:.0f} ms: {busy / calm:.2f} ×. They took {job_seconds:.0f} s"
     yield Row(f"p99 while a fan-out to {CROWD:,} and an import of {MEMBERS:,} run", figure, "≤ 2 ×", busy <= 2 * calm)
 
 
-def _while_jobs_run(ours: Server, asking: Iterator[bytes]) -> float:
-    """From the upload until both have finished."""
+def _check_showings_are_stored(site: Installation, *contender: Any) -> None:
+    def stored() -> int:
+        with site.db.read() as tx:
+            return tx.count(select(showings.c.id))
+
+    before = stored()
+    calls = checked(load.run(*contender, seconds=1), "showing").calls
+    if stored() - before != calls:
+        raise SystemExit(f"{calls:,} replies had a message, but {stored() - before:,} showings were stored.")
+
+
+def _while_jobs_run(ours: Server, asking: Iterator[bytes]) -> tuple[float, float]:
+    """The p99 from the upload until both have finished, and how many seconds that was."""
     staff = "email,name,groups\n" + "".join(f"n{n}@example.com,Person {n},Team {n % 40}\n" for n in range(MEMBERS))
     ours.api.post("/workspaces", json={"slug": "imported", "name": "Imported", "kind": "org"}).raise_for_status()
 
     def both() -> None:
         is_live = publish(ours, "crowd")
         started = ours.api.post("/workspaces/imported/imports", content=staff).raise_for_status().json()
-        while not (is_live() and ours.api.get(f"/imports/{started['id']}").json()["state"] != "running"):
+        deadline = time.monotonic() + 300
+        while not (is_live() and ours.api.get(f"/imports/{started['id']}").json()["state"] == "done"):
+            if time.monotonic() > deadline:
+                raise SystemExit("The fan-out and the import did not finish under load.")
             time.sleep(0.5)
 
-    (jobs := threading.Thread(target=both, daemon=True)).start()
-    outcome = load.run(ours.url, asking, is_bare_answer, seconds=300, until=lambda: not jobs.is_alive())
-    if jobs.is_alive():
-        raise SystemExit("The fan-out and the import did not finish under load.")
-    return checked(outcome, "while jobs run").p99_ms
+    with ThreadPoolExecutor(1) as pool:
+        jobs = pool.submit(both)
+        outcome = load.run(ours.url, asking, is_bare_answer, seconds=310, until=jobs.done)
+        jobs.result()
+    return checked(outcome, "while jobs run").p99_ms, outcome.calls / outcome.per_second

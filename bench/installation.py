@@ -157,9 +157,13 @@ def add_articles(db: Database, slug: str, count: int) -> None:
             articles.create(tx, actor, org(tx, slug).slug, articles.ArticleText(title=_words(chance, 5), body=body))
 
 
-def questions(count: int) -> list[str]:
-    """Eight words drawn as the articles' are, at least two of which search does not ignore."""
-    chance = random.Random(3)
+def questions(count: int, seed: str = "") -> list[str]:
+    """Eight words drawn as the articles' are, at least two of which search does not ignore.
+
+    One is always among the commonest thousand, so that every question has an answer.
+    """
+    chance, common = random.Random(seed), set(_language()[0][COMMONEST:1000])
     drawn = (_words(chance, 8) for _ in itertools.count())
     searchable = (words for words in drawn if len(set(words.split()) - set(STOP_WORDS)) >= 2)
-    return [f"How do I {words}?" for words in itertools.islice(searchable, count)]
+    answerable = (words for words in searchable if common.intersection(words.split()))
+    return [f"How do I {words}?" for words in itertools.islice(answerable, count)]

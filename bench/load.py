@@ -60,6 +60,7 @@ class _Connection(asyncio.Protocol):
     def _ask(self) -> None:
         request = None if self.run.is_over() else next(self.run.requests, None)
         self.body, self.asked_at = b"", time.perf_counter()
+        self.is_waiting = request is not None
         if request is None:
             self.transport.close()
         else:
@@ -77,6 +78,7 @@ class _Connection(asyncio.Protocol):
         self._ask()
 
     def connection_lost(self, _error: Exception | None) -> None:
+        self.run.wrong += self.is_waiting
         self.closed.set_result(None)
 
 

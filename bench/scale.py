@@ -106,7 +106,7 @@ def call_seconds(site: Site, number: int, *, showing: bool) -> float:
     requests = [load.tool_call(url, load.ERAS[1], "search_knowledge", {"query": q}, key) for q, key in asked]
 
     def is_right(body: bytes) -> bool:
-        return b'"content"' in body and b'"isError":true' not in body and (MESSAGE in body) == showing
+        return b"article id" in body and b'"isError":false' in body and (MESSAGE in body) == showing
 
     outcome = load.run(url, iter(requests), is_right, seconds=30)
     if outcome.wrong:
