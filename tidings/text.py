@@ -14,13 +14,17 @@ _NOT_TEXT = r"\ud800-\udfff\ufeff"
 _HIDDEN = re.compile(f"({_FLAGS})|[{_CONTROLS}{_DIRECTION_OVERRIDES}{_TAGS}{_NOT_TEXT}]")
 
 
+def _visible(text: str) -> str:
+    return text if text.isprintable() else _HIDDEN.sub(r"\1", text)
+
+
 def plain(text: str) -> str:
     """Keeps lines, tabs, every script and every emoji."""
-    return "\n".join(_HIDDEN.sub(r"\1", text).splitlines()).strip()
+    return "\n".join(_visible(text).splitlines()).strip()
 
 
 def one_line(text: str) -> str:
-    return " ".join(_HIDDEN.sub(r"\1", text).split())
+    return " ".join(_visible(text).split())
 
 
 def escaped(text: str) -> str:

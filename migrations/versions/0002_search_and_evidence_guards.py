@@ -45,7 +45,8 @@ def _postgresql() -> list[str]:
         """ALTER TABLE passage ADD COLUMN search tsvector GENERATED ALWAYS AS (
             setweight(to_tsvector('passage_words', title_terms), 'A')
             || to_tsvector('passage_words', text_terms)) STORED""",
-        "CREATE INDEX passage_search ON passage USING gin (search)",
+        # With a list of pending entries, every search would read through all that was written since the last vacuum.
+        "CREATE INDEX passage_search ON passage USING gin (search) WITH (fastupdate = off)",
         """CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             RAISE EXCEPTION 'evidence cannot be changed' USING ERRCODE = 'integrity_constraint_violation'; END $$""",
         *(

@@ -10,8 +10,16 @@ from webapp.accounts.access import Actor
 from webapp.accounts.models import MemberStatus, Person, members
 from webapp.infra.errors import Invalid, NotFound
 from webapp.knowledge import assistant
-from webapp.knowledge.search import search
+from webapp.knowledge.search import Question, search_all
 from webapp.knowledge.splitting import cut, passages_of
+
+
+def search(tx, actor, words):
+    return search_all(tx, [Question(actor, words)])[0]
+
+
+def answer_to(tx, actor, words):
+    return assistant.search_answers(tx, [Question(actor, words)])[0]
 
 
 class Library:
@@ -42,10 +50,10 @@ def test_a_question_finds_the_best_passage_with_its_source(library):
     best = library.add("Expenses", "Keep receipts.\n\n## Flights\n\nA flight is reimbursed within a week.")
     question = "How do I get my expenses for flights reimbursed?"
     assert library.titles(question) == ["Expenses", "Expenses", "Office"]
-    assert library.ask(assistant.search_answer, question).startswith(
+    assert library.ask(answer_to, question).startswith(
         f'1. "Expenses" from Acme (article id {best}), under "Flights":\nA flight is reimbursed within a week.'
     )
-    assert library.ask(assistant.search_answer, "zebra") == assistant.NO_MATCH
+    assert library.ask(answer_to, "zebra") == assistant.NO_MATCH
     assert len(library.titles("what is it?")) == 5
 
 
@@ -104,13 +112,13 @@ def test_only_a_words_first_search_ranks_it_in_the_database(library, site):
     with site.db.read() as tx:
         actor = Actor.signed_in(tx.find(Person, email="ann@example.com"))
         event.listen(tx.connection(), "before_cursor_execute", lambda *call: statements.append(call[2]))
-        assert "Holiday rules" in assistant.search_answer(tx, actor, "holiday")
+        assert "Holiday rules" in answer_to(tx, actor, "holiday")
         assert len(statements) == 3
-        assert "Holiday rules" in assistant.search_answer(tx, actor, "What about a HOLIDAY?")
+        assert "Holiday rules" in answer_to(tx, actor, "What about a HOLIDAY?")
         assert len(statements) == 5
     library.add("Travel", "Holiday flights")
     with site.db.read() as tx:
-        assert "Holiday flights" in assistant.search_answer(tx, actor, "holiday")
+        assert "Holiday flights" in answer_to(tx, actor, "holiday")
 
 
 def test_answers_fit_and_pages_give_back_the_article(library):
@@ -119,7 +127,7 @@ def test_answers_fit_and_pages_give_back_the_article(library):
         + "."
     )
     article_id, *_ = [library.add("😀" * 200, body) for _ in range(3)]
-    answer = library.ask(assistant.search_answer, "word")
+    answer = library.ask(answer_to, "word")
     assert "word" in answer
     assert text_size(answer) <= ANSWER_BYTES
     count = int(re.search(r"Page 1 of (\d+)\. .* page 2\.$", library.ask(assistant.article_answer, article_id, 1))[1])

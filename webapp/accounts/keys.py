@@ -1,5 +1,6 @@
 """Issuing, checking and revoking keys."""
 
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -18,7 +19,7 @@ from webapp.accounts.people import person_for
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from webapp.infra.inputs import Email, Input, text
-from webapp.infra.prepared import Prepared
+from webapp.infra.prepared import Prepared, among
 from webapp.infra.tokens import new_secret, sha256
 
 PREFIX = "tdg_"
@@ -43,11 +44,11 @@ _HOLDER = (
     .join(people)
     .where(keys.c.revoked_at.is_(None))
 )
-_BY_SECRET = Prepared(_HOLDER.where(keys.c.secret_hash == bindparam("secret_hash")))
+_BY_SECRET = Prepared(_HOLDER.add_columns(keys.c.secret_hash.label("shown")).where(among(keys.c.secret_hash, "hashes")))
 _BY_TOKEN = Prepared(
-    _HOLDER.join(oauth_tokens, oauth_tokens.c.key_id == keys.c.id).where(
-        oauth_tokens.c.secret_hash == bindparam("secret_hash"), oauth_tokens.c.expires_at > bindparam("now")
-    )
+    _HOLDER.add_columns(oauth_tokens.c.secret_hash.label("shown"))
+    .join(oauth_tokens, oauth_tokens.c.key_id == keys.c.id)
+    .where(among(oauth_tokens.c.secret_hash, "hashes"), oauth_tokens.c.expires_at > bindparam("now"))
 )
 
 
@@ -77,11 +78,34 @@ class NewKey(RouteFilter):
     silent: bool = Field(False, description="A silent key, for CI, receives no messages.")
 
 
+def look_up(tx: Tx, secrets: Collection[str]) -> dict[str, Any]:
+    """The keys behind these secrets and access tokens. Nothing is kept, so a revocation holds on the next request."""
+    found: dict[str, Any] = {}
+    for statement, are_tokens in ((_BY_SECRET, False), (_BY_TOKEN, True)):
+        wanted = {sha256(secret): secret for secret in secrets if secret.startswith(ACCESS_PREFIX) == are_tokens}
+        if wanted:
+            found |= {wanted[key.shown]: key for key in statement.rows(tx, hashes=list(wanted), now=tx.now)}
+    return found
+
+
 def authenticate(
-    tx: Tx, secret: str, usage: KeyUsage | None = None, client: str | None = None, *, path: str = "/mcp"
+    tx: Tx,
+    secret: str,
+    usage: KeyUsage | None = None,
+    client: str | None = None,
+    *,
+    path: str = "/mcp",
+    found: Mapping[str, Any] | None = None,
 ) -> Actor:
-    """Reads the key or access token afresh every time, so a revocation holds on the next request."""
-    key = _connection(tx, secret, path) if secret.startswith(ACCESS_PREFIX) else _key(tx, secret)
+    """Requests that arrive together can share one `look_up`, as `found`."""
+    key = (look_up(tx, [secret]) if found is None else found).get(secret)
+    if secret.startswith(ACCESS_PREFIX):
+        _check_token(tx, key, path)
+    elif key is None:
+        raise Unauthenticated(
+            "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
+        )
+    assert key is not None
     if usage:
         usage.admit(key.id, tx.now, tx.settings.requests_per_minute)
         usage.note(key.id, key.last_used_at, tx.now, client)
@@ -97,22 +121,11 @@ def authenticate(
     )
 
 
-def _key(tx: Tx, secret: str) -> Any:
-    key = _BY_SECRET.first(tx, secret_hash=sha256(secret))
-    if key is None:
-        raise Unauthenticated(
-            "key_invalid", f"This key is unknown or was revoked. Make a new one at {tx.settings.public_url}/connect."
-        )
-    return key
-
-
-def _connection(tx: Tx, token: str, path: str) -> Any:
-    key = _BY_TOKEN.first(tx, secret_hash=sha256(token), now=tx.now)
+def _check_token(tx: Tx, key: Any, path: str) -> None:
     if key is None:
         raise Unauthenticated("token_invalid", "This token has expired or was revoked. Refresh it, or connect again.")
     if endpoint_at(path) != key.resource and path != ISSUING_PATH:
         raise Unauthenticated("token_misdirected", f"This token is for {tx.settings.public_url}{key.resource} only.")
-    return key
 
 
 def missing_key(public_url: str) -> Unauthenticated:

@@ -6,7 +6,7 @@ from markupsafe import Markup
 from webapp.accounts.access import Can, membership
 from webapp.knowledge import articles, uploads
 from webapp.knowledge.articles import ArticleText
-from webapp.knowledge.search import search
+from webapp.knowledge.search import Question, search_all
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -24,7 +24,7 @@ def article_list(visit: Visit, slug: str) -> Reply:
         "articles/list.html",
         articles=articles.listing(visit.tx, visit.actor, slug, visit.query("q"), visit.page_number),
         question=question,
-        hits=search(visit.tx, visit.actor, question, workspace.id),
+        hits=search_all(visit.tx, [Question(visit.actor, question, workspace.id)])[0],
         joined=membership(visit.tx, visit.actor.person_id, workspace.id) is not None,
     )
 

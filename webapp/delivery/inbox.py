@@ -7,7 +7,7 @@ from sqlalchemy import Select
 
 from tidings.text import one_line
 from webapp.accounts.access import Actor
-from webapp.accounts.models import Scope
+from webapp.accounts.models import Scope, members
 from webapp.broadcasts.models import Broadcast, broadcasts
 from webapp.delivery import engagement
 from webapp.delivery.models import Acknowledgment, Delivery, Method, ReplyKind
@@ -48,7 +48,7 @@ def shelf(tx: Tx, actor: Actor, which: Shelf) -> Select[*tuple[Any, ...]]:
 
 def _mine(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
     actor.need(Scope.READ)
-    mine = MESSAGES.params(person_id=actor.person_id, now=tx.now)
+    mine = MESSAGES.where(members.c.person_id == actor.person_id).params(now=tx.now)
     return mine.where(broadcasts.c.workspace_id == actor.host_id) if actor.host_id else mine
 
 

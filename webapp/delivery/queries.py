@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, and_, bindparam, literal_column, or_, select
+from sqlalchemy import ColumnElement, Row, and_, bindparam, func, literal_column, or_, select
 
 from webapp.accounts.models import MemberStatus, members, workspaces
 from webapp.audience.preferences import is_muted
@@ -18,7 +18,7 @@ UNSETTLED = d.acknowledged_at.is_(None) & d.exempted_at.is_(None)
 MUTED = ~broadcasts.c.mandatory & is_muted(members.c.person_id, broadcasts.c.workspace_id, broadcasts.c.type)
 UNEXPIRED = broadcasts.c.expires_at > bindparam("now")
 
-# Every message that was ever addressed to `person_id` by a workspace they are still in.
+# Every message that was ever addressed to a member who is still in the workspace.
 MESSAGES = (
     select(
         *broadcasts.c["id", "workspace_id", "origin", "type", "mandatory", "body", "link", "version", "expires_at"],
@@ -35,12 +35,13 @@ MESSAGES = (
             broadcasts.c.recipient_id.in_([literal_column(str(EVERYONE)), members.c.id]),
         ),
     )
-    .join(
+    # An inner join, written so that no planner can start from the broadcast and read all of its deliveries.
+    .outerjoin(
         deliveries,
         and_(d.broadcast_id == broadcasts.c.id, d.version == broadcasts.c.version, d.member_id == members.c.id),
     )
     .where(
-        members.c.person_id == bindparam("person_id"),
+        func.coalesce(d.version, literal_column("0")) > literal_column("0"),
         members.c.status == constant(MemberStatus.JOINED),
         broadcasts.c.state.in_([constant(state) for state in DELIVERABLE]),
     )

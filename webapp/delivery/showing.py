@@ -2,12 +2,12 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import dropwhile
 
-from sqlalchemy import Integer, bindparam, func, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
 from tidings.results import RESULT_BYTES, message_size
 from webapp.accounts.access import Actor
@@ -20,25 +20,25 @@ from webapp.delivery.queries import ENGAGED, MESSAGES, MUTED, UNEXPIRED, UNSETTL
 from webapp.infra.clock import DAY
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Unavailable
-from webapp.infra.prepared import Prepared
+from webapp.infra.prepared import Prepared, among
 
 log = logging.getLogger(__name__)
 
 _WAITING = Prepared(
-    MESSAGES.add_columns(people.c.daily_cap)
+    MESSAGES.add_columns(members.c.person_id, people.c.daily_cap)
     .join(people, people.c.id == members.c.person_id)
     .where(
+        among(members.c.person_id, "people"),
         UNEXPIRED,
         UNSETTLED,
         broadcasts.c.mandatory | (~ENGAGED & d.auto_dismissed_at.is_(None)),
         ~MUTED,
-        members.c.workspace_id == func.coalesce(bindparam("host_id", type_=Integer), members.c.workspace_id),
         people.c.snoozed_until.is_(None) | (people.c.snoozed_until <= bindparam("now")),
     )
 )
 _SHOWN_SINCE = Prepared(
-    select(showings.c.broadcast_id)
-    .where(showings.c.person_id == bindparam("person_id"), showings.c.shown_at > bindparam("since"))
+    select(showings.c.person_id, showings.c.broadcast_id)
+    .where(among(showings.c.person_id, "people"), showings.c.shown_at > bindparam("since"))
     .distinct()
 )
 # In one order everywhere, so that two groups of calls cannot deadlock.
@@ -71,6 +71,10 @@ class Carrier:
     client: str
     room: int
 
+    @property
+    def takes_messages(self) -> bool:
+        return bool(self.room) and not self.actor.silent
+
 
 def deliver(db: Database, carriers: Sequence[Carrier], within_ms: float = math.inf) -> list[list[str]]:
     """The paragraphs for each carrier. All share one commit, and with nothing to show there is no write.
@@ -84,12 +88,14 @@ def deliver(db: Database, carriers: Sequence[Carrier], within_ms: float = math.i
         return [[] for _ in carriers]
 
 
-def may_have_messages(tx: Tx, actor: Actor) -> bool:
-    """Lets a caller whose answer comes from elsewhere skip `deliver`, and with it a second trip to a thread."""
+def people_with_messages(tx: Tx, actors: Sequence[Actor]) -> set[int]:
+    """Lets callers whose answers come from elsewhere skip `deliver`, and with it a second trip to a thread."""
     try:
-        return bool(_choose(tx, Carrier(actor, "", RESULT_BYTES)))
+        chosen = _choose_for(tx, [Carrier(actor, "", RESULT_BYTES) for actor in actors])
+        return {actor.person_id for actor, messages in zip(actors, chosen, strict=True) if messages}
     except Exception:
-        return True  # The answer comes first. `deliver` will meet the same fault, and log it.
+        # The answer comes first. `deliver` will meet the same fault, and log it.
+        return {actor.person_id for actor in actors}
 
 
 def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> list[list[str]]:
@@ -97,38 +103,57 @@ def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> lis
     paragraphs: list[list[str]] = [[] for _ in carriers]
     with db.read() as tx:
         # Once one is found there will be a write anyway, so those after it are looked at only under the lock.
-        due = list(dropwhile(lambda index: not _choose(tx, carriers[index]), range(len(carriers))))
-    if not due:
+        first = next((index for index, chosen in enumerate(_choose_for(tx, carriers)) if chosen), None)
+    if first is None:
         return paragraphs
+    due = dict(enumerate(carriers[first:], first))
     with db.write(wait=deadline - db.clock.monotonic()) as tx:
         if not db.is_sqlite:
-            tx.run(_LOCK_PEOPLE, {"ids": [carriers[index].actor.person_id for index in due]})
-        shown = set()
-        for index in due:
+            tx.run(_LOCK_PEOPLE, {"ids": [carrier.actor.person_id for carrier in due.values()]})
+        for turn in _in_turns(due):
+            shown = []
             # Chosen again under the lock: a parallel call may have taken the day's last place.
-            for message, paragraph in _choose(tx, carriers[index]):
-                _record(tx, carriers[index], message)
-                paragraphs[index].append(paragraph)
-                shown.add(message.id)
-        tallies.recount_soon(tx, shown)
+            for (index, carrier), chosen in zip(turn.items(), _choose_for(tx, list(turn.values())), strict=True):
+                paragraphs[index] = [paragraph for _, paragraph in chosen]
+                shown += [(carrier, message) for message, _ in chosen]
+            _record(tx, shown)
         if db.clock.monotonic() > deadline:
             raise Unavailable("delivery_late", "Delivery passed its deadline.")
     return paragraphs
 
 
-def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
-    if carrier.actor.silent or not carrier.room:
-        return []
-    person_id, settings = carrier.actor.person_id, tx.settings
-    waiting = _WAITING.rows(tx, person_id=person_id, now=tx.now, host_id=carrier.actor.host_id)
-    ordered = rules.in_order(waiting, tx.now, timedelta(seconds=settings.repeat_gap_seconds))
-    if not ordered:
-        return []
+def _in_turns(carriers: Mapping[int, Carrier]) -> Iterable[dict[int, Carrier]]:
+    """No turn has one person twice, so that their second call sees what their first was shown."""
+    turns: defaultdict[int, dict[int, Carrier]] = defaultdict(dict)
+    calls: Counter[int] = Counter()
+    for index, carrier in carriers.items():
+        calls[carrier.actor.person_id] += 1
+        turns[calls[carrier.actor.person_id]][index] = carrier
+    return turns.values()
+
+
+def _choose_for(tx: Tx, carriers: Sequence[Carrier]) -> Iterator[list[tuple[Message, str]]]:
+    asking = [carrier.actor.person_id for carrier in carriers if carrier.takes_messages]
+    waiting = _WAITING.by_person(tx, people=asking, now=tx.now) if asking else {}
+    gap = timedelta(seconds=tx.settings.repeat_gap_seconds)
+    due = {person: ordered for person, own in waiting.items() if (ordered := rules.in_order(own, tx.now, gap))}
+    shown_today = _SHOWN_SINCE.by_person(tx, people=list(due), since=tx.now - DAY) if due else {}
+    for carrier in carriers:
+        person_id, host_id = carrier.actor.person_id, carrier.actor.host_id
+        own = [message for message in due.get(person_id, ()) if host_id in (None, message.workspace_id)]
+        if own and carrier.takes_messages:
+            yield _choose(tx, carrier, own, {row.broadcast_id for row in shown_today[person_id]})
+        else:
+            yield []
+
+
+def _choose(tx: Tx, carrier: Carrier, ordered: list[Message], shown_today: set[str]) -> list[tuple[Message, str]]:
+    settings = tx.settings
     budget = rules.Budget(
         messages=settings.max_per_call,
         bytes=carrier.room,
         daily_cap=daily_cap(ordered[0].daily_cap, settings.daily_cap),
-        shown_today={row.broadcast_id for row in _SHOWN_SINCE.rows(tx, person_id=person_id, since=tx.now - DAY)},
+        shown_today=shown_today,
     )
     worded: dict[str, str] = {}
 
@@ -141,16 +166,22 @@ def _choose(tx: Tx, carrier: Carrier) -> list[tuple[Message, str]]:
     return [(message, worded[message.id]) for message in rules.choose(((m, size(m)) for m in ordered), budget)]
 
 
-def _record(tx: Tx, carrier: Carrier, message: Message) -> None:
-    is_last = not message.mandatory and message.showings + 1 >= tx.settings.max_showings
-    delivery = {"b": message.id, "v": message.version, "m": message.member_id}
-    _MARK_SHOWN.write(tx, **delivery, now=tx.now, via=carrier.client, ends=tx.now if is_last else None)
-    _ADD_SHOWING.write(
-        tx,
-        person_id=carrier.actor.person_id,
-        broadcast_id=message.id,
-        version=message.version,
-        shown_at=tx.now,
-        key_hash=carrier.actor.key_hash,
-        client=carrier.client,
-    )
+def _record(tx: Tx, shown: Sequence[tuple[Carrier, Message]]) -> None:
+    marks, records = [], []
+    for carrier, message in shown:
+        is_last = not message.mandatory and message.showings + 1 >= tx.settings.max_showings
+        delivery = {"b": message.id, "v": message.version, "m": message.member_id}
+        marks.append(delivery | {"now": tx.now, "via": carrier.client, "ends": tx.now if is_last else None})
+        records.append(
+            {
+                "person_id": carrier.actor.person_id,
+                "broadcast_id": message.id,
+                "version": message.version,
+                "shown_at": tx.now,
+                "key_hash": carrier.actor.key_hash,
+                "client": carrier.client,
+            }
+        )
+    _MARK_SHOWN.write(tx, marks)
+    _ADD_SHOWING.write(tx, records)
+    tallies.recount_soon(tx, {message.id for _, message in shown})

@@ -7,12 +7,14 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DisconnectionError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from webapp.infra.errors import SetupError
 from webapp.infra.settings import Settings
 
 SQLITE_FILE = "tidings.db"
 WRITE_WAIT_SECONDS = 15.0
+_PLAN_SECONDS = 2
 _SQLITE_DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
@@ -36,8 +38,11 @@ def connect(url: URL) -> Engine:
     """The driver begins no transaction by itself: `Database.write` does, so a read costs no round trips for one."""
     common = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
     if url.get_backend_name() == "postgresql":
-        engine = create_engine(url, pool_size=8, max_overflow=56, connect_args={"connect_timeout": 5}, **common)
+        # Without the second, a host that vanishes would hold every open connection until TCP gives up.
+        timeouts = {"connect_timeout": 5, "tcp_user_timeout": 10_000}
+        engine = create_engine(url, pool_size=8, max_overflow=56, connect_args=timeouts, **common)
         event.listen(engine, "checkout", _replace_if_closed)
+        event.listen(engine, "checkout", _renew_plans)
         return engine
     engine = create_engine(url, pool_size=8, max_overflow=-1, connect_args={"timeout": WRITE_WAIT_SECONDS}, **common)
     event.listen(engine, "connect", _configure_sqlite)
@@ -55,6 +60,14 @@ def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None
     socket.register(connection.fileno(), select.POLLIN)
     if socket.poll(0):
         raise DisconnectionError
+
+
+def _renew_plans(connection: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+    """A plan made for a small table reads all of it, and would be kept through a fan-out until the next ANALYZE."""
+    now = time.monotonic()
+    if now - record.info.setdefault("planned_at", now) > _PLAN_SECONDS:
+        record.info["planned_at"] = now
+        connection.execute("DISCARD PLANS")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

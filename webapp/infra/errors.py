@@ -1,10 +1,14 @@
 """The coded errors that services raise. Each entry point translates them for its own callers."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from tidings.validation import first_problem
+
+Result = TypeVar("Result")
 
 
 class Refusal(Exception):
@@ -58,3 +62,11 @@ class Unavailable(Refusal):
 
 class SetupError(Exception):
     """The installation cannot start. The message tells the operator what to change."""
+
+
+def outcome_of(attempt: Callable[..., Result], *arguments: object) -> Result | Refusal:
+    """For requests that are answered together, where one's refusal must not end the others."""
+    try:
+        return attempt(*arguments)
+    except Refusal as refusal:
+        return refusal

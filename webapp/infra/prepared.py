@@ -4,11 +4,14 @@ SQLAlchemy's execution costs several times what these small queries do. They are
 and their values still pass through its column types.
 """
 
-from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections import defaultdict, namedtuple
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Dialect, Insert, Select, TextualSelect, Update, exc
+from sqlalchemy import JSON, ColumnElement, Dialect, Insert, Select, TextualSelect, Update, bindparam, exc
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from webapp.infra.db import Tx
 
@@ -16,8 +19,30 @@ Statement = Select[*tuple[Any, ...]] | TextualSelect | Insert | Update
 Converter = Callable[[Any], Any]
 
 
+class among(FunctionElement[Any]):
+    """Whether a column has one of the values in the list bound to `name`. The SQL is the same for any length."""
+
+    inherit_cache = True
+
+    def __init__(self, column: ColumnElement[Any], name: str) -> None:
+        super().__init__(column, bindparam(name, type_=JSON))
+
+
+@compiles(among, "sqlite")
+def _sqlite_among(element: among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(among, "postgresql")
+def _postgresql_among(element: among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY(ARRAY(SELECT CAST(json_array_elements_text({values}) AS {kind})))"
+
+
 class Prepared:
-    """Every `bindparam` without a value must be given. A list cannot be one."""
+    """Every `bindparam` without a value must be given."""
 
     def __init__(self, statement: Statement) -> None:
         self._statement = statement
@@ -26,13 +51,22 @@ class Prepared:
     def rows(self, tx: Tx, /, **values: Any) -> list[Any]:
         """Named tuples."""
         form = self._form(tx)
-        return [form.row(row) for row in _run(tx, form.sql, form.bind(values))]
+        return [form.row(row) for row in _run(tx, form.sql, [form.bind(values)])]
 
     def first(self, tx: Tx, /, **values: Any) -> Any:
         return next(iter(self.rows(tx, **values)), None)
 
-    def write(self, tx: Tx, /, **values: Any) -> None:
-        self.rows(tx, **values)
+    def by_person(self, tx: Tx, /, **values: Any) -> Mapping[int, list[Any]]:
+        """The rows under their `person_id`. Anyone else has an empty list."""
+        found = defaultdict(list)
+        for row in self.rows(tx, **values):
+            found[row.person_id].append(row)
+        return found
+
+    def write(self, tx: Tx, each: Sequence[Mapping[str, Any]]) -> None:
+        form = self._form(tx)
+        if each:
+            _run(tx, form.sql, [form.bind(values) for values in each])
 
     def _form(self, tx: Tx) -> "_Form":
         dialect = tx.db.engine.dialect
@@ -69,21 +103,26 @@ class _Form:
         return bound if self._order is None else [bound[name] for name in self._order]
 
     def row(self, raw: tuple[Any, ...]) -> Any:
+        if not self._coming:
+            return self._row_type._make(raw)
         cells = list(raw)
         for place, convert in self._coming:
             cells[place] = convert(cells[place])
         return self._row_type._make(cells)
 
 
-def _run(tx: Tx, sql: str, parameters: Any) -> list[tuple[Any, ...]]:
+def _run(tx: Tx, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
     connection = tx.flushed_connection()
     dialect, driver = connection.dialect, connection.connection.dbapi_connection
     assert driver is not None
     try:
         cursor = driver.cursor()
         for listener in connection.dispatch.before_cursor_execute:
-            listener(connection, cursor, sql, parameters, None, False)
-        cursor.execute(sql, parameters)
+            listener(connection, cursor, sql, parameters, None, True)
+        if len(parameters) == 1:
+            cursor.execute(sql, parameters[0])
+        else:
+            cursor.executemany(sql, parameters)
         return list(cursor.fetchall()) if cursor.description else []
     except dialect.loaded_dbapi.Error as error:
         if dialect.is_disconnect(error, driver, None):

@@ -1,5 +1,7 @@
 """The answers of the knowledge tools, as plain text that leaves room for messages."""
 
+from collections.abc import Sequence
+
 from tidings.results import ANSWER_BYTES, text_size
 from tidings.text import one_line, quoted
 from webapp.accounts.access import Actor, membership
@@ -7,7 +9,7 @@ from webapp.accounts.models import Scope, Workspace
 from webapp.infra.db import Tx
 from webapp.infra.errors import Invalid, NotFound
 from webapp.knowledge.models import Article
-from webapp.knowledge.search import Hit, search
+from webapp.knowledge.search import Hit, Question, search_all
 from webapp.knowledge.splitting import cut
 
 NO_MATCH = (
@@ -18,8 +20,11 @@ _FULL_TEXT = "\n\nread_article gives the full text of an article, by its id."
 _FOOTER_BYTES = 120
 
 
-def search_answer(tx: Tx, actor: Actor, query: str) -> str:
-    hits = search(tx, actor, query)
+def search_answers(tx: Tx, questions: Sequence[Question]) -> list[str]:
+    return [_listing(hits) for hits in search_all(tx, questions)]
+
+
+def _listing(hits: list[Hit]) -> str:
     if not hits:
         return NO_MATCH
     entries = [_entry(number, hit) for number, hit in enumerate(hits, 1)]

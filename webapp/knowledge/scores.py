@@ -7,6 +7,7 @@ So each word's scores are kept in memory, until an article of that workspace cha
 import sys
 import threading
 from array import array
+from bisect import bisect_left
 from typing import NamedTuple
 
 from sqlalchemy import Integer, String, bindparam, column, text
@@ -40,6 +41,8 @@ _POSTGRESQL = _scoring(f"""
 
 
 class Scores(NamedTuple):
+    """In the order of the passages' ids."""
+
     passage_ids: "array[int]"
     article_ids: tuple[str, ...]
     scores: "array[float]"
@@ -68,7 +71,15 @@ def of_term(tx: Tx, workspace_id: int, stamp: str, term: str) -> Scores:
     found = _kept.words.get((stamp, term))
     if found is None:
         rows = (_SQLITE if tx.db.is_sqlite else _POSTGRESQL).rows(tx, workspace=workspace_id, term=term)
-        passage_ids, article_ids, scores = zip(*rows, strict=True) if rows else ((), (), ())
+        passage_ids, article_ids, scores = zip(*sorted(rows), strict=True) if rows else ((), (), ())
         found = Scores(array("i", passage_ids), tuple(map(sys.intern, article_ids)), array("f", scores))
         _kept.add((stamp, term), found)
     return found
+
+
+def article_of(passage_id: int, by_term: list[Scores]) -> str:
+    for ids, article_ids, _ in by_term:
+        place = bisect_left(ids, passage_id)
+        if place < len(ids) and ids[place] == passage_id:
+            return article_ids[place]
+    raise LookupError(passage_id)

@@ -1,12 +1,14 @@
 """Who is on the other end of an MCP request."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tidings.client_names import client_name as client_name
 from webapp.accounts import keys
 from webapp.accounts.access import Actor
 from webapp.accounts.key_usage import KeyUsage
 from webapp.infra.db import Tx
+from webapp.infra.errors import Refusal, outcome_of
 
 
 @dataclass(slots=True)
@@ -19,7 +21,12 @@ class Caller:
     path: str = "/mcp"  # The endpoint: an OAuth token holds only for the one that it was issued for.
     actor: Actor | None = None
 
-    def check(self, tx: Tx) -> Actor:
+    def check(self, tx: Tx, found: Mapping[str, Any] | None = None) -> Actor:
         if self.actor is None:
-            self.actor = keys.authenticate(tx, self.secret, self.usage, self.client, path=self.path)
+            self.actor = keys.authenticate(tx, self.secret, self.usage, self.client, path=self.path, found=found)
         return self.actor
+
+
+def check_all(tx: Tx, callers: Sequence[Caller]) -> list[Actor | Refusal]:
+    found = keys.look_up(tx, [caller.secret for caller in callers])
+    return [outcome_of(caller.check, tx, found) for caller in callers]

@@ -1,10 +1,11 @@
 """The path of every tool call: check the key, get the answer, deliver."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from mcp.types import CallToolResult
 from pydantic import ValidationError
@@ -18,10 +19,11 @@ from webapp.delivery.showing import Carrier, deliver
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Invalid, Refusal
 from webapp.mcp_server import route_tools
-from webapp.mcp_server.caller import Caller
+from webapp.mcp_server.caller import Caller, check_all
 from webapp.mcp_server.tools import OWN_TOOLS, OwnTool, QuickTool
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
 _CARRY_NOTHING = {tool.name for tool in INBOX_TOOLS}
 
 
@@ -35,42 +37,44 @@ class Call:
 def answer_all(db: Database, calls: Sequence[Call]) -> list[CallToolResult | Refusal]:
     """A result for each call, or the refusal of its key."""
     with db.read() as tx:
-        actors = [_check(tx, call) for call in calls]
-        quick = [_answer_quickly(tx, actor, call) for actor, call in zip(actors, calls, strict=True)]
-    outcomes: list[CallToolResult | Refusal] = []
-    carriers: dict[int, tuple[Carrier, CallToolResult]] = {}
-    for index, (call, actor) in enumerate(zip(calls, actors, strict=True)):
-        if isinstance(actor, Refusal):
-            outcomes.append(actor)
-            continue
-        outcomes.append(result := quick[index] or _result_of(partial(_answer, db, actor, call)))
+        actors = check_all(tx, [call.caller for call in calls])
+        admitted = {index: (actor, calls[index]) for index, actor in enumerate(actors) if isinstance(actor, Actor)}
+        results = _quick_results(tx, admitted)
+    carriers: dict[int, Carrier] = {}
+    for index, (actor, call) in admitted.items():
+        if index not in results:
+            results[index] = _result_of(_attempt(partial(_answer, db, actor, call)))
         if call.name not in _CARRY_NOTHING:
-            carriers[index] = Carrier(actor, call.caller.client, room_in(result)), result
-    delivered = deliver(db, [carrier for carrier, _ in carriers.values()])
-    for (index, (_, result)), messages in zip(carriers.items(), delivered, strict=True):
-        outcomes[index] = attach(result, messages)
-    return outcomes
+            carriers[index] = Carrier(actor, call.caller.client, room_in(results[index]))
+    messages = dict(zip(carriers, deliver(db, list(carriers.values())), strict=True))
+    return [
+        actor if isinstance(actor, Refusal) else attach(results[index], messages.get(index, ()))
+        for index, actor in enumerate(actors)
+    ]
 
 
-def _check(tx: Tx, call: Call) -> Actor | Refusal:
-    try:
-        return call.caller.check(tx)
-    except Refusal as refusal:
-        return refusal
+def _quick_results(tx: Tx, admitted: Mapping[int, tuple[Actor, Call]]) -> dict[int, CallToolResult]:
+    """Each quick tool answers all of its calls at once."""
+    answers: dict[int, str | Refusal] = {}
+    asked: defaultdict[QuickTool, dict[int, tuple[Actor, object]]] = defaultdict(dict)
+    for index, (actor, call) in admitted.items():
+        if isinstance(tool := OWN_TOOLS.get(call.name), QuickTool):
+            arguments = _attempt(partial(_arguments, tool, actor, call))
+            if isinstance(arguments, Refusal):
+                answers[index] = arguments
+            else:
+                asked[tool][index] = actor, arguments
+    for tool, calls in asked.items():
+        found = _attempt(partial(tool.answer_all, tx, list(calls.values())))
+        answers |= dict.fromkeys(calls, found) if isinstance(found, Refusal) else dict(zip(calls, found, strict=True))
+    return {index: _result_of(answer) for index, answer in answers.items()}
 
 
-def _answer_quickly(tx: Tx, actor: Actor | Refusal, call: Call) -> CallToolResult | None:
-    tool = OWN_TOOLS.get(call.name)
-    if isinstance(actor, Refusal) or not isinstance(tool, QuickTool):
-        return None
-    return _result_of(lambda: text_result(tool.answer(tx, actor, _arguments(tool, actor, call))))
-
-
-def _answer(db: Database, actor: Actor, call: Call) -> CallToolResult:
+def _answer(db: Database, actor: Actor, call: Call) -> CallToolResult | str:
     tool = OWN_TOOLS.get(call.name)
     if not isinstance(tool, OwnTool):
         return route_tools.answer(db, actor, call.name, call.arguments)
-    return text_result(tool.answer(db, actor, call.caller.client, _arguments(tool, actor, call)))
+    return tool.answer(db, actor, call.caller.client, _arguments(tool, actor, call))
 
 
 def _arguments(tool: OwnTool | QuickTool, actor: Actor, call: Call) -> object:
@@ -78,19 +82,21 @@ def _arguments(tool: OwnTool | QuickTool, actor: Actor, call: Call) -> object:
     return tool.arguments.model_validate(call.arguments)
 
 
-def _result_of(answer: Callable[[], CallToolResult]) -> CallToolResult:
+def _attempt(step: Callable[[], Result]) -> Result | Refusal:
     try:
-        return answer()
+        return step()
     except OperationalError:
         raise  # The connection is shared, so this is the whole batch's failure.
     except ValidationError as error:
-        return _refused(Invalid.from_validation(error))
+        return Invalid.from_validation(error)
     except Refusal as refusal:
-        return _refused(refusal)
+        return refusal
     except Exception:
         log.exception("A tool failed")
-        return text_result("The tool failed on the server. The operator's log has the details.", is_error=True)
+        return Refusal("tool_failed", "The tool failed on the server. The operator's log has the details.")
 
 
-def _refused(refusal: Refusal) -> CallToolResult:
-    return text_result(naming(refusal.field, refusal.message), is_error=True)
+def _result_of(answer: CallToolResult | str | Refusal) -> CallToolResult:
+    if isinstance(answer, Refusal):
+        return text_result(naming(answer.field, answer.message), is_error=True)
+    return text_result(answer) if isinstance(answer, str) else answer

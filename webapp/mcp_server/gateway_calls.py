@@ -13,16 +13,16 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERS
 
 from tidings.results import text_result
 from webapp.accounts.access import Actor
-from webapp.delivery.showing import Carrier, deliver, may_have_messages
+from webapp.delivery.showing import Carrier, deliver, people_with_messages
 from webapp.gateway import tools, translation
 from webapp.gateway.client import Turn
 from webapp.gateway.links import Links
 from webapp.gateway.upstreams import Target, target_for
 from webapp.gateway.wire import Json, Listener, UpstreamFault
 from webapp.infra.batching import Batcher
-from webapp.infra.db import Database, Tx
-from webapp.infra.errors import Refusal
-from webapp.mcp_server.caller import Caller
+from webapp.infra.db import Database
+from webapp.infra.errors import Refusal, outcome_of
+from webapp.mcp_server.caller import Caller, check_all
 from webapp.mcp_server.calls import Call, answer_all
 from webapp.mcp_server.exchange import Reply, Request, failure, success
 from webapp.mcp_server.server import POSTGRESQL_LANES
@@ -141,13 +141,14 @@ def _as_json(result: types.CallToolResult) -> Json:
 
 def _admit_all(db: Database, knocks: Sequence[Knock]) -> list[Admission | Refusal]:
     with db.read() as tx:
-        return [_admit(tx, knock) for knock in knocks]
+        actors = check_all(tx, [knock.caller for knock in knocks])
+        awaited = people_with_messages(tx, [actor for actor in actors if isinstance(actor, Actor)])
 
+        def admit(knock: Knock, actor: Actor) -> Admission:
+            target = target_for(tx, actor, knock.workspace, knock.upstream)
+            return Admission(knock.caller, actor, target, knock.is_tool_call and actor.person_id in awaited)
 
-def _admit(tx: Tx, knock: Knock) -> Admission | Refusal:
-    try:
-        actor = knock.caller.check(tx)
-        target = target_for(tx, actor, knock.workspace, knock.upstream)
-    except Refusal as refusal:
-        return refusal
-    return Admission(knock.caller, actor, target, knock.is_tool_call and may_have_messages(tx, actor))
+        return [
+            actor if isinstance(actor, Refusal) else outcome_of(admit, knock, actor)
+            for knock, actor in zip(knocks, actors, strict=True)
+        ]

@@ -7,11 +7,12 @@ from litestar.types import Receive, Scope, Send
 from mcp.types import INTERNAL_ERROR
 from pydantic_core import to_json
 
+from tidings.client_names import client_name
 from webapp.accounts import keys
 from webapp.accounts.key_usage import KeyUsage
 from webapp.infra.db import Database
 from webapp.infra.errors import Refusal, TooLarge, Unavailable
-from webapp.mcp_server.caller import Caller, client_name
+from webapp.mcp_server.caller import Caller
 from webapp.mcp_server.exchange import Json, rpc_error
 from webapp.web import problems
 from webapp.web.security import is_our_host

@@ -1,6 +1,6 @@
 """The server's own tools. A tool only answers: `calls` checks the key before it and delivers after it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,9 @@ from webapp.accounts.access import Actor
 from webapp.accounts.models import Scope
 from webapp.delivery import assistant as inbox
 from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Refusal, outcome_of
 from webapp.knowledge import assistant as knowledge
+from webapp.knowledge.search import Question
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,13 @@ class OwnTool:
     scope: Scope = Scope.READ
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class QuickTool:
-    """One that only reads, so calls to it can wait for one another in a batch and share a connection."""
+    """One that only reads, so calls to it can wait for one another in a batch and share their queries."""
 
     spec: Tool
     arguments: type[BaseModel]
-    answer: Callable[[Tx, Actor, Any], str]
+    answer_all: Callable[[Tx, Sequence[tuple[Actor, Any]]], Sequence[str | Refusal]]
     scope: Scope = Scope.READ
 
 
@@ -43,12 +45,12 @@ class ReadArticle(Arguments):
     page: int = Field(1, ge=1, description="A long article comes in pages.")
 
 
-def _search(tx: Tx, actor: Actor, asked: SearchKnowledge) -> str:
-    return knowledge.search_answer(tx, actor, asked.query)
+def _search(tx: Tx, calls: Sequence[tuple[Actor, SearchKnowledge]]) -> list[str]:
+    return knowledge.search_answers(tx, [Question(actor, asked.query) for actor, asked in calls])
 
 
-def _read(tx: Tx, actor: Actor, asked: ReadArticle) -> str:
-    return knowledge.article_answer(tx, actor, asked.id, asked.page)
+def _read(tx: Tx, calls: Sequence[tuple[Actor, ReadArticle]]) -> list[str | Refusal]:
+    return [outcome_of(knowledge.article_answer, tx, actor, asked.id, asked.page) for actor, asked in calls]
 
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
