@@ -93,3 +93,9 @@ def allowed_scopes(tx: Tx, person_id: int, workspace_id: int | None = None) -> f
     roles = set(tx.run(query.filter_by(workspace_id=workspace_id) if workspace_id else query).scalars())
     staff = (can for can in Can if can is not Can.READ and roles.intersection(can.roles))
     return frozenset({Scope.READ, Scope.KEYS}.union(*(can.scopes for can in staff)))
+
+
+def refuse_if_suspended(workspace: Workspace) -> None:
+    """Says nothing of the reason, which is for the workspace's admins alone."""
+    if workspace.suspended_at:
+        raise Forbidden("workspace_suspended", f"The operator of this installation has suspended {workspace.name}.")
