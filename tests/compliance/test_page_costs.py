@@ -1,9 +1,9 @@
 """A page's work is counted in queries and in SQLite's own steps, which no busy machine changes."""
 
-import pytest
 from sqlalchemy import event
 
 from tests.compliance.office import office, settle
+from tests.support.databases import sqlite_only
 from webapp.accounts.access import Actor
 from webapp.accounts.models import Person
 from webapp.audience.models import Group
@@ -47,7 +47,7 @@ def test_a_page_makes_as_many_queries_for_six_notices_as_for_one(site):
     def queries(path):
         statements.clear()
         assert admin.get(path.format(**ids)).status_code == 200
-        return len(statements)
+        return sum(sql.split()[0] in ("SELECT", "WITH") for sql in statements)  # Keys' uses are written meanwhile.
 
     assert {path: queries(path) for path in QUERIES} == QUERIES
     for number in range(5):
@@ -56,9 +56,8 @@ def test_a_page_makes_as_many_queries_for_six_notices_as_for_one(site):
     assert {path: queries(path) for path in QUERIES} == QUERIES
 
 
+@sqlite_only  # PostgreSQL does not count its steps.
 def test_the_pages_of_a_person_and_of_a_group_do_not_read_everyones_deliveries(site):
-    if not site.db.is_sqlite:
-        pytest.skip("Only SQLite counts its steps.")
     org = office(site)
     oslo = group_id(site, "Oslo")
 
