@@ -9,7 +9,7 @@ from webapp.delivery.models import showings
 from webapp.jobs import pruning
 from webapp.jobs.kinds import MAX_ATTEMPTS
 from webapp.jobs.queue import enqueue
-from webapp.web.job_desk import SETTLED
+from webapp.operations.job_desk import SETTLED
 
 
 def listed(site, status):

@@ -8,7 +8,7 @@ from litestar.params import FromPath, FromQuery
 from pydantic import Field
 
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
-from webapp.web import job_desk
+from webapp.operations import job_desk
 
 TAGS = ["Jobs"]
 

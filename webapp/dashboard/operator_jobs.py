@@ -2,7 +2,7 @@
 
 from webapp.jobs import backlog
 from webapp.jobs.kinds import MAX_ATTEMPTS
-from webapp.web import job_desk
+from webapp.operations import job_desk
 from webapp.web.rendering import plural
 from webapp.web.routing import action, came_from, page
 from webapp.web.visit import Reply, Visit
