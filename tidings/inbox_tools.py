@@ -41,12 +41,24 @@ class ManageMessages(Arguments):
         "mute_all",
         "unmute_all",
         "snooze",
-    ] = Field(description="show lists the current preferences; restore undoes dismiss.")
+        "set_quiet_hours",
+        "clear_quiet_hours",
+        "only_when_asked",
+        "deliver_automatically",
+        "set_daily_cap",
+    ] = Field(
+        description="show lists the current preferences; restore undoes dismiss. only_when_asked keeps optional "
+        "messages for check_messages; deliver_automatically undoes it."
+    )
     message_id: str | None = Field(None, description="For dismiss, restore and reply.")
     text: str | None = Field(None, description="For reply: the user's own words, which the sender will see.")
     sender: str | None = Field(None, description="For mute_sender and unmute_sender: the sender's name or slug.")
     type: BroadcastType | None = Field(None, description="For mute_type and unmute_type.")
     hours: float | None = Field(None, ge=0, allow_inf_nan=False, description="For snooze. 0 ends a snooze.")
+    quiet_from: str | None = Field(None, description="For set_quiet_hours: when they start each day, such as 22:00.")
+    quiet_until: str | None = Field(None, description="For set_quiet_hours: when they end, such as 07:30.")
+    time_zone: str | None = Field(None, description="For set_quiet_hours: the user's zone, such as Europe/Berlin.")
+    cap: int | None = Field(None, description="For set_daily_cap: the most different messages in 24 hours.")
 
 
 CHECK_MESSAGES = Tool(
@@ -70,7 +82,8 @@ MANAGE_MESSAGES = Tool(
     name="manage_messages",
     title="Manage messages",
     description="Act on the user's messages as they ask: dismiss or reply to one, mute a sender, a type or "
-    "everything, snooze, or show and undo these preferences. Mandatory notices cannot be dismissed or muted.",
+    "everything, snooze, set quiet hours or a daily cap, or show and undo these preferences. "
+    "Mandatory notices cannot be dismissed or muted.",
     input_schema=flat_schema(ManageMessages),
     annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False),
 )

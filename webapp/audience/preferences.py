@@ -11,6 +11,7 @@ from tidings.text import one_line
 from webapp.accounts.access import Actor
 from webapp.accounts.models import MemberStatus, Person, Scope, members, workspaces
 from webapp.audience.models import Mute, mutes
+from webapp.audience.quiet_hours import QuietHours
 from webapp.infra.db import Tx
 from webapp.infra.errors import Invalid
 
@@ -25,6 +26,9 @@ class Preferences:
     all_muted: bool
     snoozed_until: datetime | None
     daily_cap: int
+    only_when_asked: bool
+    quiet_hours: QuietHours | None
+    time_zone: str | None
 
 
 def is_muted(person_id: Any, workspace_id: Any, broadcast_type: Any) -> ColumnElement[bool]:
@@ -51,6 +55,9 @@ def current(tx: Tx, actor: Actor) -> Preferences:
         all_muted=any(not mute.workspace_id and not mute.type for mute in mine),
         snoozed_until=person.snoozed_until if person.snoozed_until and person.snoozed_until > tx.now else None,
         daily_cap=daily_cap(person.daily_cap, tx.settings.daily_cap),
+        only_when_asked=person.only_when_asked,
+        quiet_hours=QuietHours.of(person),
+        time_zone=person.time_zone,
     )
 
 
@@ -87,6 +94,24 @@ def set_daily_cap(tx: Tx, actor: Actor, cap: int) -> None:
     if not 1 <= cap <= highest:
         raise Invalid("invalid_input", f"Choose from 1 to {highest} messages a day.", field="cap")
     _locked(tx, actor).daily_cap = cap if cap < highest else None
+
+
+def set_only_when_asked(tx: Tx, actor: Actor, wanted: bool) -> None:
+    """Optional messages then ride on no answer, but `check_messages` and the inbox still list them."""
+    _locked(tx, actor).only_when_asked = wanted
+
+
+def set_quiet_hours(tx: Tx, actor: Actor, start: str, end: str, zone: str | None) -> QuietHours:
+    """Holds back every message, mandatory ones too. Without a zone, the one last given holds."""
+    person = _locked(tx, actor)
+    hours = QuietHours.parse(start, end, zone or person.time_zone or "")
+    person.quiet_from, person.quiet_until, person.time_zone = hours.start, hours.end, hours.zone
+    return hours
+
+
+def clear_quiet_hours(tx: Tx, actor: Actor) -> None:
+    person = _locked(tx, actor)
+    person.quiet_from = person.quiet_until = None
 
 
 def _senders(tx: Tx, actor: Actor) -> list[Sender]:

@@ -1,7 +1,7 @@
-"""A person's mutes, snooze and daily cap: the same controls as `manage_messages`."""
+"""A person's mutes, snooze, quiet hours and daily cap: the same controls as `manage_messages`."""
 
 from tidings.broadcast_type import BroadcastType
-from webapp.audience import preferences
+from webapp.audience import preferences, quiet_hours
 from webapp.infra.clock import spell
 from webapp.infra.inputs import Input
 from webapp.web.routing import action, page
@@ -21,7 +21,11 @@ class MuteChoice(Input):
 @page(PATH)
 def preferences_page(visit: Visit) -> Reply:
     return visit.render(
-        "inbox/preferences.html", current=preferences.current(visit.tx, visit.actor), types=list(BroadcastType)
+        "inbox/preferences.html",
+        current=preferences.current(visit.tx, visit.actor),
+        types=list(BroadcastType),
+        zones=quiet_hours.zone_names().values(),
+        longest_quiet=quiet_hours.LONGEST_HOURS,
     )
 
 
@@ -43,6 +47,26 @@ def mute(visit: Visit) -> Reply:
 def snooze(visit: Visit) -> Reply:
     until = preferences.snooze(visit.tx, visit.actor, visit.number("hours"))
     return visit.redirect(PATH, f"Snoozed until {spell(until, visit.zone)}." if until else "The snooze has ended.")
+
+
+@action(f"{PATH}/quiet-hours", form_page=preferences_page)
+def set_quiet_hours(visit: Visit) -> Reply:
+    start, end, zone = visit.field("quiet_from"), visit.field("quiet_until"), visit.field("time_zone")
+    hours = preferences.set_quiet_hours(visit.tx, visit.actor, start, end, zone or str(visit.zone))
+    return visit.redirect(PATH, f"Your quiet hours are {hours}.")
+
+
+@action(f"{PATH}/quiet-hours/clear")
+def clear_quiet_hours(visit: Visit) -> Reply:
+    preferences.clear_quiet_hours(visit.tx, visit.actor)
+    return visit.redirect(PATH, "Quiet hours are off.")
+
+
+@action(f"{PATH}/arrival")
+def set_arrival(visit: Visit) -> Reply:
+    wanted = visit.checked("only_when_asked")
+    preferences.set_only_when_asked(visit.tx, visit.actor, wanted)
+    return visit.redirect(PATH, f"Optional messages now {'wait until you ask' if wanted else 'arrive after answers'}.")
 
 
 @action(f"{PATH}/cap", form_page=preferences_page)

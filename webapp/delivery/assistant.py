@@ -118,6 +118,22 @@ def _manage(tx: Tx, actor: Actor, client: str, asked: ManageMessages) -> str:
         case "snooze":
             until = preferences.snooze(tx, actor, given("hours", asked.hours))
             return f"Snoozed until {spell(until)}." if until else "The snooze has ended."
+        case "set_quiet_hours":
+            start, end = given("quiet_from", asked.quiet_from), given("quiet_until", asked.quiet_until)
+            hours = preferences.set_quiet_hours(tx, actor, start, end, asked.time_zone)
+            return f"Quiet hours are {hours}. Every message waits until they end, mandatory ones too."
+        case "clear_quiet_hours":
+            preferences.clear_quiet_hours(tx, actor)
+            return "Quiet hours are off."
+        case "only_when_asked":
+            preferences.set_only_when_asked(tx, actor, True)
+            return "Optional messages now wait for check_messages. Mandatory notices still arrive after answers."
+        case "deliver_automatically":
+            preferences.set_only_when_asked(tx, actor, False)
+            return "Messages arrive after answers again."
+        case "set_daily_cap":
+            preferences.set_daily_cap(tx, actor, given("cap", asked.cap))
+            return f"The daily cap is now {asked.cap}, across all senders, mandatory notices included."
 
 
 def _describe(current: preferences.Preferences) -> str:
@@ -133,6 +149,8 @@ def _describe(current: preferences.Preferences) -> str:
             f"Muted types: {', '.join(sorted(current.muted_types)) or 'none'}.",
             f"Everything muted: {'yes' if current.all_muted else 'no'}.",
             f"Snoozed: {'until ' + spell(current.snoozed_until) if current.snoozed_until else 'no'}.",
+            f"Quiet hours: {current.quiet_hours or 'none'}.",
+            f"Optional messages only when asked: {'yes' if current.only_when_asked else 'no'}.",
             f"Daily cap: {current.daily_cap} different messages in 24 hours.",
         ]
     )

@@ -94,11 +94,12 @@ def why_unreached(tx: Tx, broadcast: Broadcast) -> dict[str, int]:
     """Each person not yet reached, under the first reason that holds now."""
     receiving = (keys.c.person_id == members.c.person_id, keys.c.revoked_at.is_(None), ~keys.c.silent)
     muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)
-    snoozed = exists().where(people.c.id == members.c.person_id, people.c.snoozed_until > tx.now)
+    waits_to_ask = false() if broadcast.mandatory else people.c.only_when_asked
+    holding_back = exists().where(people.c.id == members.c.person_id, (people.c.snoozed_until > tx.now) | waits_to_ask)
     reasons = {
         "not_joined": members.c.status != MemberStatus.JOINED,
         "no_key": ~exists().where(*receiving),
-        "muted": muted | snoozed,
+        "muted": muted | holding_back,
         "no_call": ~exists().where(*receiving, keys.c.last_used_at > d.created_at),
     }
     reason = case(*((holds, name) for name, holds in reasons.items()), else_="capped").label("reason")

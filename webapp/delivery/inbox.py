@@ -7,7 +7,7 @@ from sqlalchemy import Select
 
 from tidings.text import one_line
 from webapp.accounts.access import Actor
-from webapp.accounts.models import Scope, members
+from webapp.accounts.models import Scope, members, workspaces
 from webapp.broadcasts.models import Broadcast, broadcasts
 from webapp.delivery import engagement
 from webapp.delivery.models import Acknowledgment, Delivery, Method, ReplyKind
@@ -40,7 +40,7 @@ def live(tx: Tx, actor: Actor) -> Select[*tuple[Any, ...]]:
 
 def shelf(tx: Tx, actor: Actor, which: Shelf) -> Select[*tuple[Any, ...]]:
     state = d["created_at", "dismissed_at", "acknowledged_at", "exempted_at", "replied_at"]
-    query = _mine(tx, actor).add_columns(*state, MUTED.label("muted"))
+    query = _mine(tx, actor).add_columns(*state, MUTED.label("muted"), workspaces.c.slug)
     if which is Shelf.EARLIER:
         return query.where(~(_CURRENT | _OWED)).order_by(d.created_at.desc(), broadcasts.c.id)
     return query.where(_CURRENT | _OWED).order_by(broadcasts.c.mandatory.desc(), d.created_at.desc(), broadcasts.c.id)

@@ -18,7 +18,7 @@ UNSETTLED = d.acknowledged_at.is_(None) & d.exempted_at.is_(None)
 MUTED = ~broadcasts.c.mandatory & is_muted(members.c.person_id, broadcasts.c.workspace_id, broadcasts.c.type)
 UNEXPIRED = broadcasts.c.expires_at > bindparam("now")
 
-# Every message that was ever addressed to a member who is still in the workspace.
+# Every message that was ever addressed to a member who is still in the workspace, unless that is suspended.
 MESSAGES = (
     select(
         *broadcasts.c["id", "workspace_id", "origin", "type", "mandatory", "body", "link", "version", "expires_at"],
@@ -43,6 +43,7 @@ MESSAGES = (
     .where(
         func.coalesce(d.version, literal_column("0")) > literal_column("0"),
         members.c.status == constant(MemberStatus.JOINED),
+        workspaces.c.suspended_at.is_(None),
         broadcasts.c.state.in_([constant(state) for state in DELIVERABLE]),
     )
 )

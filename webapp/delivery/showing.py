@@ -13,6 +13,7 @@ from tidings.results import RESULT_BYTES, message_size
 from webapp.accounts.access import Actor
 from webapp.accounts.models import members, people
 from webapp.audience.preferences import daily_cap
+from webapp.audience.quiet_hours import QuietHours
 from webapp.broadcasts.models import broadcasts
 from webapp.delivery import rules, tallies, wording
 from webapp.delivery.models import deliveries, showings
@@ -25,13 +26,13 @@ from webapp.infra.prepared import Prepared, among
 log = logging.getLogger(__name__)
 
 _WAITING = Prepared(
-    MESSAGES.add_columns(members.c.person_id, people.c.daily_cap)
+    MESSAGES.add_columns(members.c.person_id, *people.c["daily_cap", "quiet_from", "quiet_until", "time_zone"])
     .join(people, people.c.id == members.c.person_id)
     .where(
         among(members.c.person_id, "people"),
         UNEXPIRED,
         UNSETTLED,
-        broadcasts.c.mandatory | (~ENGAGED & d.auto_dismissed_at.is_(None)),
+        broadcasts.c.mandatory | (~ENGAGED & d.auto_dismissed_at.is_(None) & ~people.c.only_when_asked),
         ~MUTED,
         people.c.snoozed_until.is_(None) | (people.c.snoozed_until <= bindparam("now")),
     )
@@ -136,7 +137,11 @@ def _choose_for(tx: Tx, carriers: Sequence[Carrier]) -> Iterator[list[tuple[Mess
     asking = [carrier.actor.person_id for carrier in carriers if carrier.takes_messages]
     waiting = _WAITING.by_person(tx, people=asking, now=tx.now) if asking else {}
     gap = timedelta(seconds=tx.settings.repeat_gap_seconds)
-    due = {person: ordered for person, own in waiting.items() if (ordered := rules.in_order(own, tx.now, gap))}
+    due = {
+        person: ordered
+        for person, own in waiting.items()
+        if (ordered := rules.in_order(own, tx.now, gap)) and not _is_quiet(tx, own[0])
+    }
     shown_today = _SHOWN_SINCE.by_person(tx, people=list(due), since=tx.now - DAY) if due else {}
     for carrier in carriers:
         person_id, host_id = carrier.actor.person_id, carrier.actor.host_id
@@ -145,6 +150,11 @@ def _choose_for(tx: Tx, carriers: Sequence[Carrier]) -> Iterator[list[tuple[Mess
             yield _choose(tx, carrier, own, {row.broadcast_id for row in shown_today[person_id]})
         else:
             yield []
+
+
+def _is_quiet(tx: Tx, recipient: Message) -> bool:
+    hours = QuietHours.of(recipient)
+    return hours is not None and hours.cover(tx.now)
 
 
 def _choose(tx: Tx, carrier: Carrier, ordered: list[Message], shown_today: set[str]) -> list[tuple[Message, str]]:
