@@ -8,7 +8,7 @@ from sqlalchemy import exists
 
 from webapp.accounts import connections, sign_in
 from webapp.audience import invitations, standing
-from webapp.broadcasts import publishing
+from webapp.broadcasts import corrections, publishing, scheduling
 from webapp.broadcasts.models import broadcasts
 from webapp.catalog import attempts
 from webapp.catalog.models import sends
@@ -62,6 +62,8 @@ KINDS: dict[str, Kind] = {
     PRUNE_SHOWINGS: Batches(_prune_showings),
     PRUNE_SENDS: Batches(_prune_sends),
     publishing.FAN_OUT: Batches(fan_out.step),
+    publishing.GO_OUT: Batches(scheduling.go_out),
+    corrections.RECALLED: Task(_recount),
     tallies.RECOUNT: Task(_recount),
     standing.AUDIENCE_CHANGED: Batches(latecomers.catch_up),
     attempts.RETRY: Task(attempts.retry, on_give_up=attempts.gave_up),

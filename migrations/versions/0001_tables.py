@@ -131,11 +131,16 @@ def upgrade() -> None:
         sa.Column("send_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True)),
+        sa.Column("chosen_expires_at", sa.DateTime(timezone=True)),
+        sa.Column("chosen_due_at", sa.DateTime(timezone=True)),
         sa.Column("seconds_allowed", sa.Integer()),
         sa.Column("attestation", sa.String()),
         sa.Column("signed_in_only", sa.Boolean(), nullable=False),
         sa.Column("idempotency_key", sa.String()),
         sa.Column("request_hash", sa.String()),
+        sa.Column("ended_at", sa.DateTime(timezone=True)),
+        sa.Column("ended_by", sa.String()),
+        sa.Column("end_reason", sa.String()),
         sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_broadcast_workspace_id"),
         sa.PrimaryKeyConstraint("id", name="pk_broadcast"),
         sa.UniqueConstraint("workspace_id", "idempotency_key", name="uq_broadcast_workspace_id_idempotency_key"),
@@ -169,6 +174,18 @@ def upgrade() -> None:
         sa.Column("name", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_domain_workspace_id"),
         sa.PrimaryKeyConstraint("workspace_id", "name", name="pk_domain"),
+    )
+    op.create_table(
+        "draft",
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("saved_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("closed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_draft_person_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_draft_workspace_id"),
+        sa.PrimaryKeyConstraint("person_id", "workspace_id", "id", name="pk_draft"),
     )
     op.create_table(
         "identity",
@@ -364,6 +381,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("workspace_id", "name", name="uq_transport_workspace_id_name"),
     )
     op.create_table(
+        "turnover",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("start", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("arrivals", sa.Integer(), nullable=False),
+        sa.Column("departures", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_turnover_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", "start", name="pk_turnover"),
+    )
+    op.create_table(
         "upstream",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workspace_id", sa.Integer(), nullable=False),
@@ -377,6 +403,35 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_upstream_workspace_id"),
         sa.PrimaryKeyConstraint("id", name="pk_upstream"),
         sa.UniqueConstraint("workspace_id", "slug", name="uq_upstream_workspace_id_slug"),
+    )
+    op.create_table(
+        "webhook",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("sealed", sa.String(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("turn", sa.String()),
+        sa.Column("last_attempt_at", sa.DateTime(timezone=True)),
+        sa.Column("last_event", sa.String()),
+        sa.Column("last_error", sa.String()),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_webhook_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_webhook"),
+    )
+    op.create_index("ix_webhook_workspace_id", "webhook", ["workspace_id"])
+    op.create_table(
+        "welcome",
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("link", sa.String()),
+        sa.Column("author_email", sa.String(), nullable=False),
+        sa.Column("enabled_at", sa.DateTime(timezone=True)),
+        sa.Column("sent", sa.Integer(), nullable=False),
+        sa.Column("reached", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_welcome_workspace_id"),
+        sa.PrimaryKeyConstraint("workspace_id", name="pk_welcome"),
     )
     op.create_table(
         "absence",
@@ -425,6 +480,39 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_exemption"),
         sa.UniqueConstraint("broadcast_id", "version", "member_id", name="uq_exemption_broadcast_id_version_member_id"),
     )
+    op.create_table(
+        "follow_up",
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("after_hours", sa.Integer(), nullable=False),
+        sa.Column("last_member_id", sa.Integer(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True)),
+        sa.Column("cancelled_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(
+            ["broadcast_id"], ["broadcast.id"], name="fk_follow_up_broadcast_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("broadcast_id", name="pk_follow_up"),
+    )
+    op.create_table(
+        "follow_up_mail",
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["broadcast_id"], ["broadcast.id"], name="fk_follow_up_mail_broadcast_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_follow_up_mail_member_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("broadcast_id", "member_id", name="pk_follow_up_mail"),
+    )
+    op.create_table(
+        "last_reach",
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name="fk_last_reach_member_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_last_reach_workspace_id"),
+        sa.PrimaryKeyConstraint("member_id", name="pk_last_reach"),
+    )
+    op.create_index("ix_last_reach_workspace_id", "last_reach", ["workspace_id"])
     op.create_table(
         "member_import_part",
         sa.Column("import_id", sa.String(), nullable=False),
@@ -521,6 +609,26 @@ def upgrade() -> None:
     op.create_index("ix_reply_broadcast_id", "reply", ["broadcast_id"])
     op.create_index("ix_reply_member_id", "reply", ["member_id"])
     op.create_table(
+        "report",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer()),
+        sa.Column("reason", sa.String(32), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("message_id", sa.String()),
+        sa.Column("message_body", sa.String()),
+        sa.Column("message_link", sa.String()),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("closed_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(["message_id"], ["broadcast.id"], name="fk_report_message_id"),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name="fk_report_person_id", ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspace.id"], name="fk_report_workspace_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_report"),
+    )
+    op.create_index("ix_report_person_id", "report", ["person_id"])
+    op.create_index("ix_report_state_workspace_id", "report", ["state", "workspace_id"])
+    op.create_table(
         "revision",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("broadcast_id", sa.String(), nullable=False),
@@ -581,9 +689,28 @@ def upgrade() -> None:
         "tally",
         sa.Column("broadcast_id", sa.String(), nullable=False),
         sa.Column("stats", sa.JSON(), nullable=False),
+        sa.Column("seconds_to_half", sa.Integer()),
         sa.Column("counted_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["broadcast_id"], ["broadcast.id"], name="fk_tally_broadcast_id"),
         sa.PrimaryKeyConstraint("broadcast_id", name="pk_tally"),
+    )
+    op.create_table(
+        "waiting_event",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("webhook_id", sa.String(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["webhook_id"], ["webhook.id"], name="fk_waiting_event_webhook_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_waiting_event"),
+    )
+    op.create_index("ix_waiting_event_webhook_id_id", "waiting_event", ["webhook_id", "id"])
+    op.create_table(
+        "waiting_welcome",
+        sa.Column("broadcast_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["broadcast_id"], ["broadcast.id"], name="fk_waiting_welcome_broadcast_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("broadcast_id", name="pk_waiting_welcome"),
     )
     op.create_table(
         "acknowledgment",

@@ -27,10 +27,14 @@ class BroadcastSummary(Output):
     type: BroadcastType
     body: str
     link: str | None
+    article_id: str | None
     version: int
     send_at: datetime
     expires_at: datetime
     due_at: datetime | None
+    ended_at: datetime | None = Field(description="When it was cancelled or recalled.")
+    ended_by: str | None = Field(description="Null if it was cancelled because it could not go out at its time.")
+    end_reason: str | None
 
 
 class BroadcastDetail(BroadcastSummary):

@@ -1,4 +1,4 @@
-"""A sender's daily limit, applied to what the workspace has sent."""
+"""A sender's daily limit, applied to what the workspace has sent or scheduled."""
 
 from datetime import datetime, timedelta
 
@@ -6,38 +6,56 @@ from sqlalchemy import select
 
 from webapp.accounts.models import Workspace, WorkspaceKind
 from webapp.broadcasts import rules
-from webapp.broadcasts.models import Origin, broadcasts, revisions
+from webapp.broadcasts.models import WENT_OUT, Broadcast, Origin, State, broadcasts, revisions
 from webapp.infra.clock import DAY, spell
 from webapp.infra.db import Tx
 from webapp.infra.errors import TooMany
 
 
 def daily_sends(tx: Tx, workspace: Workspace) -> int:
+    if workspace.daily_sends is not None:
+        return workspace.daily_sends
     return tx.settings.org_daily_sends if workspace.kind is WorkspaceKind.ORG else tx.settings.expert_daily_sends
 
 
-def sends_left(tx: Tx, workspace: Workspace, at: datetime) -> int:
-    return rules.sends_left(_sends(tx, workspace, at), at, daily_sends(tx, workspace))
+def sends_left(tx: Tx, workspace: Workspace, at: datetime, moving: Broadcast | None = None) -> int:
+    """A scheduled broadcast that is `moving` to this time gives up the place that it has."""
+    return rules.sends_left(_sends(tx, workspace, at, moving=moving), at, daily_sends(tx, workspace))
 
 
-def require_room(tx: Tx, workspace: Workspace, at: datetime) -> None:
+def require_room(tx: Tx, workspace: Workspace, at: datetime, moving: Broadcast | None = None) -> None:
     """The caller holds the workspace's lock, so two senders cannot both take the last place."""
     limit = daily_sends(tx, workspace)
-    possible = rules.next_send(_sends(tx, workspace, at), at, limit)
+    possible = rules.next_send(_sends(tx, workspace, at, moving=moving), at, limit)
     if possible > at:
         # Times are spelled to the minute, and a send at the minute named has to succeed.
         named = spell(possible + timedelta(minutes=1, microseconds=-1))
         raise TooMany(
             "send_limit",
             f"{workspace.name} can send {limit} broadcasts in 24 hours. The next is possible at {named}.",
+            field="send_at" if at > tx.now else None,
             retry_after=possible - tx.now,
         )
 
 
-def _sends(tx: Tx, workspace: Workspace, around: datetime) -> list[datetime]:
+def next_opening(tx: Tx, workspace: Workspace, wanted: datetime) -> datetime:
+    """For a broadcast whose time has come: it yields to those that went out, not to those still waiting."""
+    return rules.next_send(_sends(tx, workspace, wanted, WENT_OUT), wanted, daily_sends(tx, workspace))
+
+
+def _sends(
+    tx: Tx,
+    workspace: Workspace,
+    around: datetime,
+    states: tuple[State, ...] = (*WENT_OUT, State.SCHEDULED),
+    moving: Broadcast | None = None,
+) -> list[datetime]:
     published = (broadcasts.c.workspace_id == workspace.id, broadcasts.c.origin == Origin.PUBLISHED)
     since = around - DAY
     first_versions = select(broadcasts.c.send_at).where(*published, broadcasts.c.send_at > since)
+    first_versions = first_versions.where(broadcasts.c.state.in_(states))
+    if moving:
+        first_versions = first_versions.where(broadcasts.c.id != moving.id)
     is_material = (revisions.c.version > 1, revisions.c.correction == 0, revisions.c.created_at > since)
     later_versions = (
         select(revisions.c.created_at).join(broadcasts).where(*published, broadcasts.c.version > 1, *is_material)

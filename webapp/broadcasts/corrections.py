@@ -1,4 +1,4 @@
-"""Changing the wording of a broadcast that has gone out."""
+"""Changing a broadcast that has gone out: its wording, its expiry, or taking it back."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -6,17 +6,19 @@ from typing import Annotated
 from pydantic import Field
 
 from webapp.accounts import audit
-from webapp.accounts.access import Actor, Can
+from webapp.accounts.access import Actor, Can, refuse_if_suspended
 from webapp.accounts.models import Workspace
 from webapp.broadcasts import allowance, lookup, publishing, revisions, rules
-from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin
+from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin, State
 from webapp.broadcasts.publishing import Attestation, Body
 from webapp.infra import throttle
-from webapp.infra.clock import DAY
+from webapp.infra.clock import DAY, spell
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid
 from webapp.infra.inputs import Input, Moment, OptionalLink, text
+from webapp.jobs.queue import enqueue
 
+RECALLED = "broadcast.recalled"
 MINOR_PER_DAY = 50
 
 
@@ -31,12 +33,26 @@ class Correction(Input):
     note: Annotated[str, text(300, required=False)] = Field("", description="What changed, for the record.")
 
 
+class Extension(Input):
+    expires_at: Moment = Field(description="Later than the present expiry.")
+
+
+class Recall(Input):
+    reason: Annotated[str, text(300, required=False)] = Field("", description="For the record. Members do not see it.")
+
+
+def require_live(broadcast: Broadcast) -> None:
+    if broadcast.origin is not Origin.PUBLISHED:
+        raise Conflict("not_live", "Only a published broadcast can be corrected, extended or recalled.")
+    if broadcast.state is State.SCHEDULED:
+        raise Conflict("not_live", "This broadcast has not gone out yet. Edit or cancel it instead.")
+    if broadcast.state not in DELIVERABLE:
+        raise Conflict("not_live", f"This broadcast was {broadcast.state}. Duplicate it to send it anew.")
+
+
 def correct(tx: Tx, actor: Actor, broadcast_id: str, change: Correction) -> Broadcast:
-    broadcast, workspace = lookup.get(tx, actor, broadcast_id, Can.SEND)
-    tx.lock(workspace)
-    tx.lock(broadcast)
-    if broadcast.origin is not Origin.PUBLISHED or broadcast.state not in DELIVERABLE:
-        raise Conflict("not_live", "Only a published broadcast that has gone out can be corrected.")
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    refuse_if_suspended(workspace)
     before = (broadcast.body, broadcast.link, broadcast.attestation)
     broadcast.body = change.body or broadcast.body
     if "link" in change.model_fields_set:
@@ -54,6 +70,37 @@ def correct(tx: Tx, actor: Actor, broadcast_id: str, change: Correction) -> Broa
     action = "broadcast.new_version" if change.material else "broadcast.corrected"
     audit.record(tx, actor, workspace.id, action, broadcast.id, version=broadcast.version, note=change.note)
     return broadcast
+
+
+def extend(tx: Tx, actor: Actor, broadcast_id: str, extension: Extension) -> Broadcast:
+    """Bringing back one that has expired would be a send that costs nothing, so that takes a new version."""
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    refuse_if_suspended(workspace)
+    if broadcast.expires_at <= tx.now:
+        raise Conflict("expired", "This broadcast has expired. Duplicate it, or publish a new version of it.")
+    if extension.expires_at <= broadcast.expires_at:
+        problem = "Choose a time after the present expiry. To end it sooner, recall it."
+        raise Invalid("expiry_not_later", problem, field="expires_at")
+    went_out = revisions.in_force(tx, broadcast.id, broadcast.version, broadcast.send_at).created_at
+    broadcast.expires_at = rules.expiry(broadcast.type, went_out, extension.expires_at)
+    audit.record(tx, actor, workspace.id, "broadcast.extended", broadcast.id, until=spell(broadcast.expires_at))
+    return broadcast
+
+
+def recall(tx: Tx, actor: Actor, broadcast_id: str, why: Recall) -> Broadcast:
+    """Nobody gets it from now on. Its figures, replies and acknowledgments stay, and so does its place in the limit."""
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    broadcast.state, broadcast.ended_at = State.RECALLED, tx.now
+    broadcast.ended_by, broadcast.end_reason = actor.email, why.reason or None
+    enqueue(tx, RECALLED, {"broadcast_id": broadcast.id})
+    audit.record(tx, actor, workspace.id, "broadcast.recalled", broadcast.id, reason=why.reason)
+    return broadcast
+
+
+def _held(tx: Tx, actor: Actor, broadcast_id: str) -> tuple[Broadcast, Workspace]:
+    broadcast, workspace = lookup.held(tx, actor, broadcast_id, Can.SEND)
+    require_live(broadcast)
+    return broadcast, workspace
 
 
 def _new_version(tx: Tx, actor: Actor, workspace: Workspace, broadcast: Broadcast, change: Correction) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, column, select, table
 
 from tidings.broadcast_type import BroadcastType
 from tidings.text import one_line
@@ -12,6 +12,9 @@ from webapp.audience import groups
 from webapp.broadcasts.models import Broadcast, Origin, broadcasts
 from webapp.infra.db import Tx
 
+# Articles belong to a package above this one. All that a broadcast needs to know is whose each is.
+_ARTICLES = table("article", column("id"), column("workspace_id"))
+
 
 def get(tx: Tx, actor: Actor, broadcast_id: str, can: Can = Can.VIEW) -> tuple[Broadcast, Workspace]:
     broadcast = tx.get(Broadcast, one_line(broadcast_id))
@@ -20,8 +23,20 @@ def get(tx: Tx, actor: Actor, broadcast_id: str, can: Can = Can.VIEW) -> tuple[B
     return broadcast, workspace
 
 
+def held(tx: Tx, actor: Actor, broadcast_id: str, can: Can) -> tuple[Broadcast, Workspace]:
+    """Both locked, in the order that everyone takes them."""
+    broadcast, workspace = get(tx, actor, broadcast_id, can)
+    tx.lock(workspace)
+    tx.lock(broadcast)
+    return broadcast, workspace
+
+
+def has_article(tx: Tx, workspace: Workspace, article_id: str) -> bool:
+    return tx.run(select(_ARTICLES).filter_by(id=article_id, workspace_id=workspace.id)).first() is not None
+
+
 def published(workspace: Workspace, search: str = "", type_: BroadcastType | None = None) -> Select[*tuple[Any, ...]]:
-    """Newest first."""
+    """Newest first, in every state: only those in `WENT_OUT` have figures."""
     query = select(broadcasts).filter_by(workspace_id=workspace.id, origin=Origin.PUBLISHED)
     if search:
         query = query.where(broadcasts.c.body.icontains(search, autoescape=True) | (broadcasts.c.id == search))

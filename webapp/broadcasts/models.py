@@ -1,5 +1,6 @@
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
@@ -19,6 +20,7 @@ class State(StrEnum):
 
 
 DELIVERABLE = (State.SENDING, State.LIVE)
+WENT_OUT = (*DELIVERABLE, State.RECALLED)
 
 
 class Origin(StrEnum):
@@ -55,12 +57,19 @@ class Broadcast(SQLModel, table=True):
     send_at: datetime
     expires_at: datetime
     due_at: datetime | None = None
+    # The dates as the sender gave them. One that was left out moves with `send_at`.
+    chosen_expires_at: datetime | None = None
+    chosen_due_at: datetime | None = None
     # The time that the current version gave people until its due date. Whoever joins later gets as long.
     seconds_allowed: int | None = None
     attestation: str | None = None  # The words that a person agrees to by acknowledging.
     signed_in_only: bool = False  # Whether only the method `web` counts.
     idempotency_key: str | None = None
     request_hash: str | None = None
+    # When it was cancelled or recalled, by whom and why. Nobody is named if it could not go out at its time.
+    ended_at: datetime | None = None
+    ended_by: str | None = None
+    end_reason: str | None = None
 
 
 class Revision(SQLModel, table=True):
@@ -82,5 +91,17 @@ class Revision(SQLModel, table=True):
     created_at: datetime
 
 
+class Draft(SQLModel, table=True):
+    """What one person has written so far. Sent or deleted, it stays a while, emptied, to refuse a late save."""
+
+    person_id: int = Field(foreign_key="person.id", ondelete="CASCADE", primary_key=True)
+    workspace_id: int = Field(foreign_key="workspace.id", primary_key=True)
+    id: str = Field(primary_key=True)
+    content: dict[str, Any] = Field(sa_type=JSON)
+    saved_at: datetime
+    closed: bool = False
+
+
 broadcasts = table_of(Broadcast)
+drafts = table_of(Draft)
 revisions = table_of(Revision)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from tidings.broadcast_type import BroadcastType
 from webapp.accounts import audit
-from webapp.accounts.access import Actor, Can, membership, workspace_for
+from webapp.accounts.access import Actor, Can, membership, refuse_if_suspended, workspace_for
 from webapp.accounts.models import Workspace
 from webapp.audience import groups
-from webapp.broadcasts import allowance, revisions, rules
+from webapp.broadcasts import allowance, lookup, revisions, rules
 from webapp.broadcasts.models import Broadcast, Origin, State
 from webapp.infra import throttle
 from webapp.infra.clock import DAY
@@ -18,9 +18,10 @@ from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid
 from webapp.infra.inputs import Input, Moment, OptionalLink, text
 from webapp.infra.tokens import new_id, sha256
-from webapp.jobs.queue import enqueue
+from webapp.jobs.queue import cancel, enqueue
 
 FAN_OUT = "fan_out"
+GO_OUT = "broadcast.go_out"
 TEST_LIFE = timedelta(hours=1)
 TESTS_PER_DAY = 100
 
@@ -33,9 +34,13 @@ class NewBroadcast(Input):
     type: BroadcastType
     body: Body = Field(description=f"Plain text, up to {rules.MAX_BODY} characters.")
     link: OptionalLink = None
+    article_id: Annotated[str, text(40)] | None = Field(None, description="An article of the workspace to announce.")
     dismissable: bool | None = Field(None, description="False makes it mandatory: the default for compliance.")
     groups: list[Annotated[str, text(80)]] = Field([], max_length=200, description="Without any, every member.")
-    expires_at: Moment | None = Field(None, description="By default the type decides. At most 365 days ahead.")
+    send_at: Moment | None = Field(None, description="When it goes out, up to 365 days ahead. By default at once.")
+    expires_at: Moment | None = Field(
+        None, description="By default the type decides. At most 365 days after it goes out."
+    )
     due_at: Moment | None = Field(None, description="A mandatory broadcast is due in 14 days by default.")
     attestation: Attestation | None = Field(None, description="If mandatory: the words that people agree to.")
     signed_in_only: bool = Field(False, description="If mandatory: only a signed-in acknowledgment counts.")
@@ -47,22 +52,28 @@ def compose(tx: Tx, actor: Actor, workspace: Workspace, new: NewBroadcast, origi
     if not mandatory and (new.attestation or new.signed_in_only):
         field = "attestation" if new.attestation else "signed_in_only"
         raise Invalid("needs_mandatory", "This is for mandatory broadcasts only.", field=field)
-    due_at, expires_at = rules.deadlines(new.type, mandatory, tx.now, new.due_at, new.expires_at)
+    if new.article_id and not lookup.has_article(tx, workspace, new.article_id):
+        raise Invalid("unknown_article", f"{workspace.name} has no such article.", field="article_id")
+    send_at = rules.start(tx.now, new.send_at)
+    due_at, expires_at = rules.deadlines(new.type, mandatory, send_at, new.due_at, new.expires_at)
     return Broadcast(
         id=_unused_id(tx),
         workspace_id=workspace.id,
         author_email=actor.email,
         origin=origin,
-        state=State.SENDING,
+        state=State.SCHEDULED if send_at > tx.now else State.SENDING,
         type=new.type,
         mandatory=mandatory,
         body=new.body,
         link=new.link,
+        article_id=new.article_id,
         group_ids=groups.resolve(tx, workspace.id, new.groups),
         created_at=tx.now,
-        send_at=tx.now,
+        send_at=send_at,
         expires_at=expires_at,
         due_at=due_at,
+        chosen_expires_at=new.expires_at,
+        chosen_due_at=new.due_at,
         attestation=(new.attestation or rules.DEFAULT_ATTESTATION) if mandatory else None,
         signed_in_only=new.signed_in_only,
     )
@@ -77,25 +88,42 @@ def publish(tx: Tx, actor: Actor, slug: str, new: NewBroadcast, idempotency_key:
         if earlier.request_hash != request_hash:
             raise Conflict("idempotency_key_reused", "This idempotency key was already used for another broadcast.")
         return earlier
+    refuse_if_suspended(workspace)
     broadcast = compose(tx, actor, workspace, new, Origin.PUBLISHED)
     allowance.require_room(tx, workspace, broadcast.send_at)
     broadcast.idempotency_key, broadcast.request_hash = key or None, request_hash
-    release(tx, broadcast)
-    audit.record(tx, actor, workspace.id, "broadcast.published", broadcast.id, type=broadcast.type)
+    if broadcast.state is State.SCHEDULED:
+        schedule(tx, tx.insert(broadcast))
+        audit.record(tx, actor, workspace.id, "broadcast.scheduled", broadcast.id, type=broadcast.type)
+    else:
+        release(tx, broadcast)
+        audit.record(tx, actor, workspace.id, "broadcast.published", broadcast.id, type=broadcast.type)
     return broadcast
 
 
 def send_test(tx: Tx, actor: Actor, slug: str, new: NewBroadcast) -> Broadcast:
-    """To the author alone, for an hour. It costs no send."""
+    """To the author alone, at once and for an hour. It costs no send."""
     workspace = workspace_for(tx, actor, Can.SEND, slug)
+    refuse_if_suspended(workspace)
     member = membership(tx, actor.person_id, workspace.id)
     if member is None:
         raise Invalid("not_a_member", f"A test goes to you as a member. Add yourself to {workspace.name} first.")
     throttle.spend(tx, f"tests:{actor.person_id}", limit=TESTS_PER_DAY, per=DAY, what="tests in a day")
     broadcast = compose(tx, actor, workspace, new, Origin.TEST)
-    broadcast.recipient_id, broadcast.group_ids, broadcast.expires_at = member.id, [], tx.now + TEST_LIFE
+    broadcast.recipient_id, broadcast.group_ids = member.id, []
+    broadcast.send_at, broadcast.expires_at = tx.now, tx.now + TEST_LIFE
     release(tx, broadcast)
     return broadcast
+
+
+def timer_of(broadcast: Broadcast) -> str:
+    return f"{GO_OUT}:{broadcast.id}"
+
+
+def schedule(tx: Tx, broadcast: Broadcast) -> None:
+    """Sets its one timer to `send_at`."""
+    cancel(tx, timer_of(broadcast))
+    enqueue(tx, GO_OUT, {"broadcast_id": broadcast.id}, at=broadcast.send_at, unique_key=timer_of(broadcast))
 
 
 def release(tx: Tx, broadcast: Broadcast, editor: str | None = None, note: str = "") -> None:

@@ -10,6 +10,8 @@ from webapp.infra.errors import Invalid
 
 MAX_BODY = 500
 MAX_LIFE = timedelta(days=365)
+MAX_WAIT = timedelta(days=365)
+ON_TIME = timedelta(minutes=1)  # People choose times to the minute, and clocks differ.
 DEFAULT_DUE = timedelta(days=14)
 CHASE = timedelta(days=14)  # How long a broadcast outlives its due date, unless the sender says otherwise.
 DEFAULT_ATTESTATION = "I have read and understood this notice."
@@ -35,6 +37,16 @@ def is_mandatory(kind: WorkspaceKind, type_: BroadcastType, dismissable: bool | 
             "mandatory_needs_compliance", "Only a compliance broadcast can be mandatory.", field="dismissable"
         )
     return False
+
+
+def start(now: datetime, chosen: datetime | None) -> datetime:
+    if chosen is None:
+        return now
+    if chosen < now - ON_TIME:
+        raise Invalid("send_at_in_past", "That time has passed. Choose a later one.", field="send_at")
+    if chosen > now + MAX_WAIT:
+        raise Invalid("send_at_too_late", f"You can schedule up to {MAX_WAIT.days} days ahead.", field="send_at")
+    return max(now, chosen)
 
 
 def expiry(type_: BroadcastType, starts: datetime, chosen: datetime | None) -> datetime:

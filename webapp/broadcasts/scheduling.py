@@ -1,0 +1,103 @@
+"""A broadcast that waits for its time: changing it, calling it off, and letting it go."""
+
+from datetime import datetime
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, refuse_if_suspended
+from webapp.accounts.models import Workspace
+from webapp.broadcasts import allowance, lookup, publishing, rules
+from webapp.broadcasts.models import Broadcast, Origin, State
+from webapp.broadcasts.publishing import NewBroadcast
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid
+from webapp.jobs import queue
+from webapp.jobs.queue import Payload
+
+_KEPT_BY_AN_EDIT = {"id", "author_email", "created_at", "idempotency_key", "request_hash"}
+
+
+def require_scheduled(broadcast: Broadcast) -> None:
+    if broadcast.state is not State.SCHEDULED:
+        what = "was cancelled" if broadcast.state is State.CANCELLED else "has already gone out"
+        raise Conflict("not_scheduled", f"This broadcast {what}, so it is not waiting to be sent.")
+
+
+def edit(tx: Tx, actor: Actor, broadcast_id: str, new: NewBroadcast) -> Broadcast:
+    """Replaces all that the sender wrote. Nobody has seen the earlier text, so it is not kept."""
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    refuse_if_suspended(workspace)
+    edited = publishing.compose(tx, actor, workspace, new, Origin.PUBLISHED)
+    if edited.state is not State.SCHEDULED:
+        raise Invalid("send_at_needed", "Give the time to come at which it goes out.", field="send_at")
+    allowance.require_room(tx, workspace, edited.send_at, moving=broadcast)
+    broadcast.sqlmodel_update(edited.model_dump(exclude=_KEPT_BY_AN_EDIT))
+    publishing.schedule(tx, broadcast)
+    audit.record(tx, actor, workspace.id, "broadcast.edited", broadcast.id)
+    return broadcast
+
+
+def send_now(tx: Tx, actor: Actor, broadcast_id: str) -> Broadcast:
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    refuse_if_suspended(workspace)
+    allowance.require_room(tx, workspace, tx.now, moving=broadcast)
+    _move(broadcast, tx.now)
+    queue.cancel(tx, publishing.timer_of(broadcast))
+    publishing.release(tx, broadcast)
+    audit.record(tx, actor, workspace.id, "broadcast.published", broadcast.id, type=broadcast.type)
+    return broadcast
+
+
+def cancel(tx: Tx, actor: Actor, broadcast_id: str) -> Broadcast:
+    broadcast, workspace = _held(tx, actor, broadcast_id)
+    broadcast.state, broadcast.ended_at, broadcast.ended_by = State.CANCELLED, tx.now, actor.email
+    queue.cancel(tx, publishing.timer_of(broadcast))
+    audit.record(tx, actor, workspace.id, "broadcast.cancelled", broadcast.id)
+    return broadcast
+
+
+def go_out(tx: Tx, payload: Payload) -> None:
+    """The timer's job. One that was claimed just before an edit or a cancellation finds nothing to do."""
+    broadcast = tx.get_one(Broadcast, payload["broadcast_id"])
+    workspace = tx.get_one(Workspace, broadcast.workspace_id)
+    tx.lock(workspace)
+    tx.lock(broadcast)
+    if broadcast.state is not State.SCHEDULED or broadcast.send_at > tx.now:
+        return
+    wanted = broadcast.send_at if tx.now - broadcast.send_at <= rules.ON_TIME else tx.now
+    # Its place can be gone: the limit was lowered, or a stopped server has several days' broadcasts to catch up on.
+    at = allowance.next_opening(tx, workspace, wanted)
+    if obstacle := _obstacle(tx, workspace, broadcast, max(at, tx.now)):
+        broadcast.state, broadcast.ended_at, broadcast.end_reason = State.CANCELLED, tx.now, obstacle
+        return
+    _move(broadcast, at)
+    if at > tx.now:
+        publishing.schedule(tx, broadcast)
+    else:
+        publishing.release(tx, broadcast)
+
+
+def _held(tx: Tx, actor: Actor, broadcast_id: str) -> tuple[Broadcast, Workspace]:
+    broadcast, workspace = lookup.held(tx, actor, broadcast_id, Can.SEND)
+    require_scheduled(broadcast)
+    return broadcast, workspace
+
+
+def _obstacle(tx: Tx, workspace: Workspace, broadcast: Broadcast, at: datetime) -> str | None:
+    if workspace.suspended_at:
+        return "The workspace was suspended when its time came."
+    if broadcast.article_id and not lookup.has_article(tx, workspace, broadcast.article_id):
+        return "The article that it announces was deleted."
+    delay = "the sender’s limit held it back" if at > tx.now else "the server was not running"
+    if broadcast.expires_at <= at:
+        return f"Its expiry passed while {delay}."
+    if broadcast.chosen_due_at and broadcast.chosen_due_at <= at:
+        return f"Its due date passed while {delay}."
+    return None
+
+
+def _move(broadcast: Broadcast, at: datetime) -> None:
+    """Dates that the sender chose stay. The others count from the new time."""
+    broadcast.due_at, broadcast.expires_at = rules.deadlines(
+        broadcast.type, broadcast.mandatory, at, broadcast.chosen_due_at, broadcast.chosen_expires_at
+    )
+    broadcast.send_at = at
