@@ -24,6 +24,7 @@ MEMBERS, BROADCASTS, ARTICLES = 10_000, 100, 100
 PAGE_ROUNDS, CALL_ROUNDS, CALLS = 9, 5, 600
 MESSAGE = b"Message for you"
 PAGES = {
+    "overview": "/w/acme/overview",
     "broadcast list": "/w/acme/broadcasts",
     "broadcast": "/broadcasts/{notice}",
     "correction": "/broadcasts/{notice}/correct",
@@ -45,6 +46,7 @@ PAGES = {
     "articles": "/w/acme/articles",
     "audit log": "/w/acme/audit",
     "settings": "/w/acme/settings",
+    "webhooks": "/w/acme/webhooks",
     "routes": "/w/acme/routes",
     "route history": "/w/acme/routes/history",
     "inbox": "/inbox",

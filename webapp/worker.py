@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import exists
 
 from webapp.accounts import connections, sign_in
-from webapp.audience import invitations, standing
+from webapp.audience import events, invitations, standing
 from webapp.broadcasts import corrections, publishing, scheduling
 from webapp.broadcasts.models import broadcasts
 from webapp.catalog import attempts
@@ -18,10 +18,12 @@ from webapp.delivery.models import showings
 from webapp.imports import applying, parts
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
+from webapp.insights import posting
 from webapp.jobs import pruning
 from webapp.jobs.kinds import Batches, Kind, Task
 from webapp.jobs.queue import Payload, enqueue
 from webapp.jobs.runner import Runner
+from webapp.outreach import follow_up_mail, follow_ups, welcomes
 
 TIDY = "tidy"
 PRUNE_SHOWINGS = "tidy.showings"
@@ -55,6 +57,12 @@ def _schedule_tidy(tx: Tx) -> None:
 def _recount(db: Database, payload: Payload) -> None:
     tallies.recount(db, payload)
     summary.recount(db, payload["broadcast_id"])
+    welcomes.count_reach(db, payload["broadcast_id"])
+
+
+def _audience_changed(tx: Tx, payload: Payload) -> None:
+    latecomers.catch_up(tx, payload)
+    welcomes.greet(tx, payload)
 
 
 KINDS: dict[str, Kind] = {
@@ -65,10 +73,13 @@ KINDS: dict[str, Kind] = {
     publishing.GO_OUT: Batches(scheduling.go_out),
     corrections.RECALLED: Task(_recount),
     tallies.RECOUNT: Task(_recount),
-    standing.AUDIENCE_CHANGED: Batches(latecomers.catch_up),
+    standing.AUDIENCE_CHANGED: Batches(_audience_changed),
     attempts.RETRY: Task(attempts.retry, on_give_up=attempts.gave_up),
+    events.POST: Task(posting.post_waiting, on_give_up=posting.gave_up),
     fan_out.CHASE: Batches(chasing.step),
     chasing.SEND: Task(notice_mail.send, on_give_up=notice_mail.gave_up),
+    follow_ups.PASS: Batches(follow_up_mail.step),
+    follow_up_mail.SEND: Task(follow_up_mail.send, on_give_up=follow_up_mail.gave_up),
     sign_in.SEND_LINK: Task(sign_in.send_link),
     invitations.SEND: Task(invitations.send),
     applying.APPLY: Batches(applying.step, on_give_up=applying.gave_up),

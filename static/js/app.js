@@ -102,6 +102,20 @@
     if (target.closest("[data-autosubmit]")) target.form?.requestSubmit();
   }, true);
 
+  // "Saved" shows only while it is true: typing takes it away, and a save that fails says so.
+  document.addEventListener("input", ({ target }) => {
+    const mark = target.form?.querySelector("[data-save-mark]");
+    if (mark && !mark.querySelector(".text-danger")) mark.replaceChildren();
+  });
+
+  function notSaved(event) {
+    if (!event.target.matches?.("[data-save-mark]")) return;
+    const warning = { className: "text-danger", textContent: "Not saved. Check that you are online and signed in." };
+    event.target.replaceChildren(Object.assign(document.createElement("span"), warning));
+  }
+  document.addEventListener("htmx:error", notSaved);
+  document.addEventListener("htmx:response:error", notSaved);
+
   new MutationObserver(refresh).observe(document.body, { childList: true, subtree: true });
   addEventListener("pageshow", refresh);
   refresh();

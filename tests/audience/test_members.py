@@ -119,7 +119,7 @@ def test_pasted_addresses():
         '"Lee, Ann" <Ann@example.com>; b@example.com c@example.com,\r\n\nd@example.com <d@example.com>'
     )
     assert [(entry.email[0], entry.name) for entry in found] == [("a", "Lee, Ann"), *((c, None) for c in "bcd")]
-    with pytest.raises(Invalid, match="Line 1: “d@example.com <e@example.com>”"):
+    with pytest.raises(Invalid, match=r"Line 1: “d@example\.com <e@example\.com>”"):
         pasted.entries("d@example.com <e@example.com>")
     with pytest.raises(Invalid, match="Line 2: “nobody”"):
         pasted.entries("a@example.com\nnobody")

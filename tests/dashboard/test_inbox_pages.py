@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.calls import manage
+from tests.support.databases import sqlite_only
 from tests.support.pages import words
 from webapp.delivery.models import Acknowledgment
 
@@ -74,3 +76,21 @@ def test_nobody_can_act_on_a_message_that_is_not_theirs(site, sam):
     notice = site.publish("acme", type="compliance")
     assert site.visitor("outsider@example.com").submit(f"/inbox/{notice}/acknowledge", version="1").status_code == 404
     assert site.stats(notice)["acknowledged"] == 0
+
+
+@sqlite_only
+def test_quiet_hours_and_asking_first_are_set_on_the_web_in_the_browsers_zone(site, sam):
+    assistant, browser = sam
+    browser.cookies["tz"] = "Asia/Kolkata"
+    page = browser.get("/preferences").text
+    assert 'type="text" value="Asia/Kolkata"' in page
+    assert 'href="/report/acme"' in page
+    refused = browser.submit("/preferences/quiet-hours", quiet_from="21:15", quiet_until="06:00", time_zone="Mumbai")
+    assert (refused.status_code, 'value="21:15"' in refused.text) == (422, True)
+    assert "“Mumbai” is not a time zone" in words(refused)
+    browser.submit("/preferences/quiet-hours", quiet_from="21:15", quiet_until="06:00")
+    browser.submit("/preferences/arrival", only_when_asked="true")
+    assert "21:15 to 06:00, Asia/Kolkata time.\nOptional messages only when asked: yes." in manage(assistant, "show")
+    browser.submit("/preferences/quiet-hours/clear")
+    browser.submit("/preferences/arrival", only_when_asked="")
+    assert "Quiet hours: none.\nOptional messages only when asked: no." in manage(assistant, "show")

@@ -7,9 +7,9 @@ def test_everyone_starts_in_the_right_place(site):
     operator = site.visitor("operator@example.com")
     assert "Welcome to Tidings" in operator.get("/").text
     site.member(site.workspace(), "ann@example.com")
-    assert leads_to(operator, "/") == leads_to(operator, "/w/acme") == "/w/acme/broadcasts"
+    assert leads_to(operator, "/") == leads_to(operator, "/w/acme") == "/w/acme/overview"
     operator.get(f"/w/{site.workspace('zenith')}/settings")
-    assert leads_to(operator, "/") == "/w/zenith/broadcasts"
+    assert leads_to(operator, "/") == "/w/zenith/overview"
     ann = site.visitor("ann@example.com")
     assert (leads_to(ann, "/"), leads_to(ann, "/w/acme")) == ("/inbox", "/w/acme/articles")
     assert ann.get("/workspaces/new").status_code == 403

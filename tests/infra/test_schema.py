@@ -1,12 +1,9 @@
-from importlib import import_module
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 from sqlmodel import SQLModel
 
-from tests.support.commands import ROOT
 from webapp.infra import engines, schema
 from webapp.infra.errors import SetupError
 from webapp.infra.installation import open_database
@@ -22,8 +19,7 @@ def connection(storage):
 
 
 def differences(connection):
-    for models in ROOT.glob("webapp/*/models.py"):
-        import_module(f"webapp.{models.parent.name}.models")
+    schema.tables()  # Imports every model.
     context = MigrationContext.configure(connection, opts={"include_name": schema.is_modelled})
     return compare_metadata(context, SQLModel.metadata)
 

@@ -2,14 +2,18 @@
 
 import json
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 from tests.support import calls
 from webapp.audience import invitations
+from webapp.audience.event_models import Webhook
 from webapp.broadcasts.models import Broadcast
 from webapp.compliance import notice_link
 from webapp.delivery import wording
 from webapp.gateway.models import Upstream
+from webapp.outreach import unsubscribing
+from webapp.outreach.models import FollowUp, FollowUpMail, MailState
 
 OPERATOR = ()
 ADMIN = ("admin",)
@@ -41,6 +45,7 @@ def furnish(site):
     notice = site.publish("acme", type="compliance", link=f"{site.url}/healthz")
     preview = site.visitor("admin@example.com").submit("/w/acme/imports", pasted="new@example.com")
     operator.ok(f"{acme}/suppressions", recipients=["gone@example.com"])
+    admin.post(f"{acme}/reports", json={"reason": "other"})
     things = {
         "slug": "acme",
         "expert": site.workspace("coach", "expert"),
@@ -58,17 +63,26 @@ def furnish(site):
         "name": operator.ok(f"{acme}/routes", **ROUTE)["name"],
         "transport": operator.ok(f"{acme}/transports", **TRANSPORT)["name"],
         "upstream": own_upstream(site),
+        "webhook_id": own_webhook(site),
+        "scheduled": operator.ok(f"{acme}/broadcasts", **LATER)["id"],
+        "draft_id": operator.put(f"{acme}/drafts/first", json=BROADCAST).raise_for_status().json()["id"],
         "recipient": "gone@example.com",
         "tool": "check_messages",
         "file_path": "css/app.css",
         "path": "nothing",
         "job_id": "1",
+        "report_id": "1",
+        "person_id": "1",
     }
-    with site.db.read() as tx:
+    with site.db.write() as tx:
         broadcast, member_id = tx.get(Broadcast, notice), int(ids["subscriber"])
+        # Stored directly, because setting a follow-up needs a mail server.
+        tx.insert(FollowUp(broadcast_id=things["message_id"], after_hours=1))
+        tx.insert(FollowUpMail(broadcast_id=things["message_id"], member_id=member_id, state=MailState.SENT))
         return things | {
             "invitation": invitations.token_for(tx, int(ids["invited"])),
             "notice_link": last_part(notice_link.address(tx, broadcast, member_id)),
+            "unsubscribe_link": last_part(unsubscribing.address(tx, things["message_id"], member_id)),
             "tracked_link": last_part(wording.tracked_link(tx, broadcast.id, member_id)),
         }
 
@@ -81,12 +95,23 @@ def own_upstream(site):
     return slug
 
 
+def own_webhook(site):
+    """Likewise."""
+    added = site.operator.ok("/workspaces/acme/webhooks", **WEBHOOK)
+    with site.db.write() as tx:
+        target = {"url": f"{site.url}/healthz", "secret": added["secret"]}
+        tx.get_one(Webhook, added["id"]).sealed = tx.vault.encrypt(json.dumps(target))
+    return added["id"]
+
+
 def last_part(url):
     return urlsplit(url).path.rpartition("/")[2]
 
 
 ARTICLE = {"title": "Travel", "body": "Book trains early."}
 BROADCAST = {"type": "content", "body": "Hello."}
+NEXT_MONTH = datetime.now(UTC) + timedelta(days=30)
+LATER = BROADCAST | {"send_at": NEXT_MONTH.isoformat()}
 CORRECTION = {"body": "Reworded.", "note": "A typo"}
 OVERRIDE = {"email": "subscriber@example.com", "reason": "On leave"}
 WORKSPACE = {"slug": "new", "name": "New", "kind": "org"}
@@ -95,10 +120,14 @@ ROUTE = {"name": "hello", "channel": "inbox", "input_schema": {"type": "object"}
 ROUTE_FORM = ROUTE | {"name": "other", "input_schema": '{"type": "object"}', "sends_per_minute": "5"}
 TRANSPORT = {"name": "hook", "channel": "webhook", "url": "https://hooks.example.test/"}
 UPSTREAM = {"slug": "other", "url": "https://docs.example.test/mcp"}
+WEBHOOK = {"url": "https://hooks.example.test/", "events": ["replied"]}
 BY_TRANSPORT = {"name": "transport"}
 EXPERT = {"slug": "expert"}
 INVITATION = {"token": "invitation"}
 NOTICE_LINK = {"token": "notice_link"}
+UNSUBSCRIBE_LINK = {"token": "unsubscribe_link"}
+SCHEDULED = {"broadcast_id": "scheduled", "id": "scheduled"}
+OPTIONAL = {"broadcast_id": "message_id", "id": "message_id"}
 API = "/api/v1/workspaces/{slug}"
 
 TABLE = {
@@ -140,6 +169,15 @@ TABLE = {
     "POST /invitations/{slug}/decline": Rule(MEMBERS),
     "POST /s/{slug}/subscribe": Rule(SIGNED_IN, using=EXPERT),
     "POST /s/{slug}/leave": Rule(SIGNED_IN, using=EXPERT),
+    "GET /account": Rule(SIGNED_IN),
+    "GET /account/data": Rule(SIGNED_IN),
+    "GET /account/delete": Rule(SIGNED_IN),
+    "POST /account/delete": Rule(SIGNED_IN, {"confirm": "operator@example.com"}, answers=422),
+    "POST /account/name": Rule(SIGNED_IN, {"name": "Sam"}),
+    "POST /account/sign-out": Rule(SIGNED_IN),
+    "GET /report/{slug}": Rule(MEMBERS, query="?message={message_id}"),
+    "POST /report/{slug}": Rule(MEMBERS, {"reason": "spam"}),
+    f"POST {API}/reports": Rule(MEMBERS, {"reason": "spam"}),
     "GET /preferences": Rule(SIGNED_IN),
     "POST /preferences/cap": Rule(SIGNED_IN, {"cap": "2"}),
     "POST /preferences/mute": Rule(SIGNED_IN, {"muted": "true"}),
@@ -157,6 +195,39 @@ TABLE = {
     "DELETE /api/v1/keys/{key_id}": Rule(SUBSCRIBER),
     # The operator's own.
     "GET /metrics": Rule(OPERATOR),
+    "GET /operator/workspaces": Rule(OPERATOR),
+    "GET /operator/workspaces/{slug}": Rule(OPERATOR),
+    "POST /operator/workspaces/{slug}": Rule(OPERATOR, {"daily_sends": "50"}),
+    "POST /operator/workspaces/{slug}/suspend": Rule(OPERATOR, {"reason": "Spam"}),
+    "POST /operator/workspaces/{slug}/lift": Rule(OPERATOR),
+    "GET /operator/reports": Rule(OPERATOR),
+    "POST /operator/reports/{report_id}/dismiss": Rule(OPERATOR),
+    "GET /operator/people": Rule(OPERATOR),
+    "GET /operator/people/{person_id}": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/make-operator": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/unmake-operator": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/sign-in-link": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/sign-out": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/revoke-key": Rule(OPERATOR),
+    "POST /operator/people/{person_id}/revoke-keys": Rule(OPERATOR),
+    "GET /operator/status": Rule(OPERATOR),
+    "POST /operator/status/test-mail": Rule(OPERATOR),
+    "GET /api/v1/operator/workspaces": Rule(OPERATOR),
+    "GET /api/v1/operator/workspaces/{slug}": Rule(OPERATOR),
+    "PATCH /api/v1/operator/workspaces/{slug}": Rule(OPERATOR, {"daily_sends": 50}),
+    "PUT /api/v1/operator/workspaces/{slug}/suspension": Rule(OPERATOR, {"reason": "Spam"}),
+    "DELETE /api/v1/operator/workspaces/{slug}/suspension": Rule(OPERATOR),
+    "GET /api/v1/operator/reports": Rule(OPERATOR),
+    "POST /api/v1/operator/reports/{report_id}/dismiss": Rule(OPERATOR),
+    "GET /api/v1/operator/people": Rule(OPERATOR),
+    "GET /api/v1/operator/people/{person_id}": Rule(OPERATOR),
+    "PUT /api/v1/operator/people/{person_id}/operator": Rule(OPERATOR),
+    "DELETE /api/v1/operator/people/{person_id}/operator": Rule(OPERATOR),
+    "DELETE /api/v1/operator/people/{person_id}/keys": Rule(OPERATOR),
+    "DELETE /api/v1/operator/people/{person_id}/sessions": Rule(OPERATOR),
+    "POST /api/v1/operator/people/{person_id}/sign-in-links": Rule(OPERATOR),
+    "GET /api/v1/operator/status": Rule(OPERATOR),
+    "POST /api/v1/operator/status/test-mail": Rule(OPERATOR),
     "GET /operator/jobs": Rule(OPERATOR),
     "POST /operator/jobs/retry": Rule(OPERATOR),
     "POST /operator/jobs/{job_id}/retry": Rule(OPERATOR),
@@ -249,6 +320,65 @@ TABLE = {
     "GET /api/v1/broadcasts/{id}/replies": Rule(STAFF),
     "GET /api/v1/broadcasts/{id}/revisions": Rule(STAFF),
     "POST /api/v1/broadcasts/{id}/corrections": Rule(WRITERS, CORRECTION | {"material": False}),
+    "GET /broadcasts/{broadcast_id}/extend": Rule(WRITERS),
+    "POST /broadcasts/{broadcast_id}/extend": Rule(WRITERS, {"expires_at": f"{NEXT_MONTH:%FT%R}"}, using=OPTIONAL),
+    "POST /api/v1/broadcasts/{id}/extend": Rule(WRITERS, {"expires_at": NEXT_MONTH.isoformat()}, using=OPTIONAL),
+    "GET /broadcasts/{broadcast_id}/recall": Rule(WRITERS),
+    "POST /broadcasts/{broadcast_id}/recall": Rule(WRITERS),
+    "POST /api/v1/broadcasts/{id}/recall": Rule(WRITERS),
+    # Drafts and scheduling.
+    "POST /w/{slug}/drafts": Rule(WRITERS, BROADCAST | {"token": "once"}),
+    "POST /w/{slug}/drafts/{draft_id}/delete": Rule(WRITERS),
+    "POST /broadcasts/{broadcast_id}/duplicate": Rule(WRITERS),
+    "GET /broadcasts/{broadcast_id}/edit": Rule(WRITERS, using=SCHEDULED),
+    "POST /broadcasts/{broadcast_id}/edit": Rule(
+        WRITERS, BROADCAST | {"when": "later", "send_at": f"{NEXT_MONTH:%FT%R}"}, using=SCHEDULED
+    ),
+    "POST /broadcasts/{broadcast_id}/send": Rule(WRITERS, using=SCHEDULED),
+    "POST /broadcasts/{broadcast_id}/cancel": Rule(WRITERS, using=SCHEDULED),
+    f"GET {API}/drafts": Rule(WRITERS),
+    f"GET {API}/drafts/{{draft_id}}": Rule(WRITERS),
+    f"PUT {API}/drafts/{{draft_id}}": Rule(WRITERS, BROADCAST),
+    f"DELETE {API}/drafts/{{draft_id}}": Rule(WRITERS),
+    "POST /api/v1/broadcasts/{id}/duplicate": Rule(WRITERS),
+    "PUT /api/v1/broadcasts/{id}": Rule(WRITERS, LATER, using=SCHEDULED),
+    "POST /api/v1/broadcasts/{id}/send": Rule(WRITERS, using=SCHEDULED),
+    "POST /api/v1/broadcasts/{id}/cancel": Rule(WRITERS, using=SCHEDULED),
+    # Outreach. No mail server is set up, so no follow-up can be set.
+    "GET /w/{slug}/welcome": Rule(STAFF),
+    "POST /w/{slug}/welcome": Rule(WRITERS, {"body": "Welcome."}),
+    "POST /w/{slug}/welcome/preview": Rule(WRITERS, {"body": "Welcome."}),
+    "POST /w/{slug}/articles/{article_id}/announce": Rule(WRITERS),
+    "GET /broadcasts/{broadcast_id}/follow-up": Rule(STAFF, using=OPTIONAL),
+    "POST /broadcasts/{broadcast_id}/follow-up": Rule(WRITERS, {"after_hours": "1"}, using=OPTIONAL, answers=409),
+    "POST /broadcasts/{broadcast_id}/follow-up/cancel": Rule(WRITERS, using=OPTIONAL),
+    "GET /unsubscribe/{token}": Rule(EVERYONE, using=UNSUBSCRIBE_LINK),
+    "POST /unsubscribe/{token}": Rule(EVERYONE, using=UNSUBSCRIBE_LINK),
+    "POST /unsubscribe/{token}/confirm": Rule(EVERYONE, using=UNSUBSCRIBE_LINK),
+    f"GET {API}/welcome": Rule(STAFF),
+    f"PUT {API}/welcome": Rule(WRITERS, {"body": "Welcome."}),
+    f"POST {API}/articles/{{article_id}}/announcement": Rule(WRITERS),
+    "GET /api/v1/broadcasts/{id}/follow-up": Rule(STAFF, using=OPTIONAL),
+    "PUT /api/v1/broadcasts/{id}/follow-up": Rule(WRITERS, {"after_hours": 1}, using=OPTIONAL, answers=409),
+    "DELETE /api/v1/broadcasts/{id}/follow-up": Rule(WRITERS, using=OPTIONAL),
+    # Insights.
+    "GET /w/{slug}/overview": Rule(STAFF),
+    "GET /w/{slug}/broadcasts.csv": Rule(STAFF),
+    "GET /w/{slug}/replies.csv": Rule(STAFF),
+    "GET /w/{slug}/members.csv": Rule(OVERSEERS),
+    "GET /w/{slug}/webhooks": Rule(ADMIN),
+    "POST /w/{slug}/webhooks": Rule(ADMIN, WEBHOOK),
+    "POST /w/{slug}/webhooks/{webhook_id}/test": Rule(ADMIN),
+    "POST /w/{slug}/webhooks/{webhook_id}/delete": Rule(ADMIN),
+    f"GET {API}/overview": Rule(STAFF),
+    f"GET {API}/replies": Rule(STAFF),
+    f"GET {API}/broadcasts.csv": Rule(STAFF),
+    f"GET {API}/replies.csv": Rule(STAFF),
+    f"GET {API}/members.csv": Rule(OVERSEERS),
+    f"GET {API}/webhooks": Rule(ADMIN),
+    f"POST {API}/webhooks": Rule(ADMIN, WEBHOOK),
+    f"POST {API}/webhooks/{{webhook_id}}/test": Rule(ADMIN),
+    f"DELETE {API}/webhooks/{{webhook_id}}": Rule(ADMIN),
     # The catalog.
     "GET /w/{slug}/routes": Rule(WRITERS),
     "GET /w/{slug}/routes/history": Rule(WRITERS),
@@ -329,6 +459,11 @@ TABLE = {
     "POST /oauth/revoke": Rule(EVERYONE, answers=400),
     "GET /oauth/authorize": Rule(SIGNED_IN, answers=400),
     "POST /oauth/authorize": Rule(SIGNED_IN, answers=400),
+    "GET /api/v1/account": Rule(SIGNED_IN),
+    "PATCH /api/v1/account": Rule(SIGNED_IN, {"name": "Sam"}),
+    "DELETE /api/v1/account": Rule(SIGNED_IN, query="?confirm=operator@example.com", answers=422),
+    "GET /api/v1/account/data": Rule(SIGNED_IN),
+    "DELETE /api/v1/account/sessions": Rule(SIGNED_IN),
     "POST /api/v1/inbox/showings": Rule(SIGNED_IN, {"room": 4000}),
     "POST /api/v1/inbox/tools/{tool}": Rule(SIGNED_IN, {}),
     "POST /mcp/{workspace}/{upstream}": Rule(MEMBERS, calls.request("ping"), using={"workspace": "slug"}),

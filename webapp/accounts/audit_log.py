@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, cast, or_, select
 
-from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.accounts.audit_wording import PHRASES, sentence
 from webapp.accounts.models import audit_events, keys
 from webapp.infra.db import Tx
+from webapp.infra.matching import has_word, words_of
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
 
 
@@ -43,7 +43,7 @@ def page(tx: Tx, actor: Actor, slug: str, area: str, search: str, number: int, s
     if area:
         actions = [action for action in _actions(tx, workspace.id) if _area_of(action) == area]
         query = query.where(audit_events.c.action.in_(actions))
-    query = query.where(*map(_mentions, one_line(search)[:320].split()[:8]))
+    query = query.where(*map(_mentions, words_of(search)))
     found = paginate(tx, query.order_by(audit_events.c.id.desc()), number, size)
     return replace(found, items=[Event(**row._asdict()) for row in found.items])
 
@@ -66,7 +66,7 @@ def _mentions(word: str) -> ColumnElement[bool]:
     """In what was recorded, or in the words that the sentence puts around it."""
     recorded = audit_events.c["actor_email", "key_id", "action", "subject"]
     return or_(
-        *(column.icontains(word, autoescape=True) for column in recorded),
+        has_word(word, *recorded),
         cast(audit_events.c.detail, Text).icontains(json.dumps(word)[1:-1], autoescape=True),
         audit_events.c.action.in_([action for action, phrase in PHRASES.items() if word.lower() in phrase.split()]),
     )

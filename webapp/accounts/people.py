@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from webapp.accounts.models import Person, people
 from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict
 
 
 def ids_for(tx: Tx, emails: Collection[str]) -> dict[str, int]:
@@ -24,3 +25,10 @@ def person_for(tx: Tx, email: str) -> Person:
 
 def has_operator(tx: Tx) -> bool:
     return tx.find(Person, is_operator=True) is not None
+
+
+def require_another_operator(tx: Tx, person: Person) -> None:
+    """Holds every operator's row, so that two cannot each step down in the belief that the other stays."""
+    operators = select(people.c.id).where(people.c.is_operator).order_by(people.c.id).with_for_update(key_share=True)
+    if tx.run(operators).scalars().all() == [person.id]:
+        raise Conflict("last_operator", f"{person.email} is the only operator. Make someone else an operator first.")

@@ -3,15 +3,15 @@
 from datetime import datetime
 from typing import Annotated
 
-from litestar import get, post
-from litestar.params import FromPath, HeaderParameter, JSONBody
+from litestar import get, post, put
+from litestar.params import FromPath, FromQuery, HeaderParameter, JSONBody
 from pydantic import Field
 
 from tidings.broadcast_type import BroadcastType
 from webapp.accounts.access import Can, workspace_for
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.audience import groups
-from webapp.broadcasts import corrections, lookup, publishing, revisions
+from webapp.broadcasts import corrections, lookup, publishing, revisions, scheduling
 from webapp.broadcasts.models import Broadcast, State
 from webapp.delivery import figures, replies
 from webapp.delivery.models import ReplyKind
@@ -84,16 +84,19 @@ def publish_broadcast(
     data: JSONBody[publishing.NewBroadcast],
     idempotency_key: IdempotencyKey = None,
 ) -> BroadcastSummary:
-    """Publish a broadcast. A repeat with the same Idempotency-Key returns the first. 429 past the sender's limit."""
+    """Publish or schedule. A repeat with the same Idempotency-Key returns the first. 429 past the sender's limit."""
     with db.write() as tx:
         return BroadcastSummary.model_validate(publishing.publish(tx, actor, slug, data, idempotency_key))
 
 
 @get("/workspaces/{slug:str}/broadcasts", sync_to_thread=True, tags=["Broadcasts"])
-def list_broadcasts(db: Db, actor: Caller, slug: FromPath[str], page: PageNumber = 1) -> Listing[BroadcastSummary]:
-    """A workspace's broadcasts, newest first."""
+def list_broadcasts(
+    db: Db, actor: Caller, slug: FromPath[str], state: FromQuery[State | None] = None, page: PageNumber = 1
+) -> Listing[BroadcastSummary]:
+    """A workspace's broadcasts in every state or in one, latest `send_at` first."""
     with db.read() as tx:
         query = lookup.published(workspace_for(tx, actor, Can.VIEW, slug))
+        query = query.filter_by(state=state) if state else query
         return Listing[BroadcastSummary].model_validate(paginate(tx, query, page, PAGE_SIZE))
 
 
@@ -102,6 +105,47 @@ def get_broadcast(db: Db, actor: Caller, id: FromPath[str]) -> BroadcastDetail:
     """One broadcast, with the figures of its current version."""
     with db.read() as tx:
         return detail(tx, lookup.get(tx, actor, id)[0])
+
+
+@put("/broadcasts/{id:str}", sync_to_thread=True, tags=["Broadcasts"])
+def edit_broadcast(
+    db: Db, actor: Caller, id: FromPath[str], data: JSONBody[publishing.NewBroadcast]
+) -> BroadcastDetail:
+    """Replace a scheduled broadcast whole: a field left out, `groups` too, takes its default. `send_at` is needed."""
+    with db.write() as tx:
+        return detail(tx, scheduling.edit(tx, actor, id, data))
+
+
+@post("/broadcasts/{id:str}/send", status_code=202, sync_to_thread=True, tags=["Broadcasts"])
+def send_broadcast_now(db: Db, actor: Caller, id: FromPath[str]) -> BroadcastSummary:
+    """Send a scheduled broadcast now. 429 past the sender's limit."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(scheduling.send_now(tx, actor, id))
+
+
+@post("/broadcasts/{id:str}/cancel", status_code=200, sync_to_thread=True, tags=["Broadcasts"])
+def cancel_broadcast(db: Db, actor: Caller, id: FromPath[str]) -> BroadcastSummary:
+    """Cancel a scheduled broadcast, which frees its place in the sender's limit."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(scheduling.cancel(tx, actor, id))
+
+
+@post("/broadcasts/{id:str}/extend", status_code=200, sync_to_thread=True, tags=["Broadcasts"])
+def extend_broadcast(
+    db: Db, actor: Caller, id: FromPath[str], data: JSONBody[corrections.Extension]
+) -> BroadcastSummary:
+    """Give a broadcast that has not expired a later expiry."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(corrections.extend(tx, actor, id, data))
+
+
+@post("/broadcasts/{id:str}/recall", status_code=200, sync_to_thread=True, tags=["Broadcasts"])
+def recall_broadcast(
+    db: Db, actor: Caller, id: FromPath[str], data: JSONBody[corrections.Recall | None] = None
+) -> BroadcastSummary:
+    """Nobody gets it from now on. Its figures, replies and acknowledgments stay."""
+    with db.write() as tx:
+        return BroadcastSummary.model_validate(corrections.recall(tx, actor, id, data or corrections.Recall()))
 
 
 @get("/broadcasts/{id:str}/replies", sync_to_thread=True, tags=["Broadcasts"])

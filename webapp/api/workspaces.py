@@ -29,6 +29,7 @@ class WorkspaceOut(Output):
     kind: WorkspaceKind
     description: str
     created_at: datetime
+    suspended_at: datetime | None
 
 
 class OwnWorkspace(WorkspaceOut):

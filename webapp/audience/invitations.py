@@ -9,7 +9,7 @@ from sqlalchemy import Row, select, update
 
 from tidings.text import one_line
 from webapp.accounts import audit
-from webapp.accounts.access import Actor
+from webapp.accounts.access import Actor, refuse_if_suspended
 from webapp.accounts.models import Member, MemberStatus, Workspace, WorkspaceKind, members, workspaces
 from webapp.audience import standing
 from webapp.infra import mailer, throttle
@@ -34,6 +34,7 @@ def mail(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> int:
 
 def mail_chunk(tx: Tx, workspace: Workspace, member_ids: Sequence[int]) -> list[int]:
     """Gives the members whose invitation the limits allowed."""
+    refuse_if_suspended(workspace)
     if not throttle.spend_up_to(tx, wanted=1, **_allowance(workspace)):
         return []
     query = select(members.c.id, members.c.invited_at).where(members.c.id.in_(member_ids))
@@ -54,6 +55,7 @@ def mail_again(tx: Tx, workspace: Workspace, member: Member) -> None:
     if member.status != MemberStatus.INVITED:
         raise Conflict("not_invited", f"{member.email} has no open invitation.")
     tx.lock(workspace)
+    refuse_if_suspended(workspace)
     if member.invited_at:
         _spend_repeat(tx, member.id)
     throttle.spend(tx, what="invitations in a day", **_allowance(workspace))
@@ -67,6 +69,11 @@ def send(db: Database, payload: Payload) -> None:
             return
         workspace = tx.get_one(Workspace, member.workspace_id)
         token = token_for(tx, member.id)
+    if workspace.suspended_at:
+        with db.write() as tx:
+            # The member list then shows whom to invite again.
+            tx.run(update(members).filter_by(id=member.id).values(invited_at=None))
+        return
     mailer.send(
         db.settings,
         "invitation",
@@ -86,6 +93,7 @@ def token_for(tx: Tx, member_id: int) -> str:
 def pending(tx: Tx, actor: Actor) -> list[Row[*tuple[Any, ...]]]:
     """The workspaces that await the actor's answer, each with the `role` on offer."""
     query = select(workspaces, members.c.role).join(members).order_by(members.c.id.desc())
+    query = query.where(workspaces.c.suspended_at.is_(None))
     return list(tx.run(query.where(members.c.person_id == actor.person_id, members.c.status == MemberStatus.INVITED)))
 
 
@@ -132,6 +140,8 @@ def _answer(tx: Tx, workspace: Workspace, member: Member, *, accept: bool, metho
             raise Conflict("already_joined", f"You have already joined {workspace.name}.")
         if not _is_open(member):
             raise NotFound("invitation")
+        if accept:
+            refuse_if_suspended(workspace)
         standing.move_one(tx, member, status)
     action = "invitation.accepted" if accept else "invitation.declined"
     audit.record(tx, Actor(member.person_id, member.email), workspace.id, action, member.email, method=method)

@@ -5,14 +5,14 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, exists, func, select
 
-from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.accounts.models import ACTIVE, MemberStatus, Role, keys, members
 from webapp.audience import groups
 from webapp.infra.db import Tx
 from webapp.infra.errors import NotFound
+from webapp.infra.matching import names_person
 from webapp.infra.paging import PAGE_SIZE, Page
 
 # Whether someone uses Tidings is their own business until they join.
@@ -125,10 +125,4 @@ def _matching(tx: Tx, workspace_id: int, wanted: Filter) -> list[ColumnElement[b
 
 def searched(words: str) -> list[ColumnElement[bool]]:
     """Conditions on `members`: each word is in the address or the name."""
-    conditions = []
-    for word in one_line(words)[:320].split()[:8]:
-        # SQLite ignores case for ASCII alone, so "émile" is also tried as "Émile".
-        forms = {word} if word.isascii() else {word, word.lower(), word.title()}
-        names = (members.c.name.icontains(form, autoescape=True) for form in forms)
-        conditions.append(or_(members.c.email.contains(word.lower(), autoescape=True), *names))
-    return conditions
+    return names_person(words, members.c.email, members.c.name)

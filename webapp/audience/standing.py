@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from sqlalchemy import case, insert, literal, select, update
 
 from webapp.accounts.models import ACTIVE, Member, MemberStatus, Role, Workspace, members, people
+from webapp.audience import events, headcount
+from webapp.audience.event_models import EventType
 from webapp.audience.models import absences
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict
@@ -34,8 +36,12 @@ def move(tx: Tx, member_ids: Collection[int], status: MemberStatus) -> None:
             moved, members.c.status.in_(ACTIVE)
         )
         tx.run(insert(absences).from_select(["member_id", "left_at"], leaving))
+    before = tx.run(select(*members.c["id", "workspace_id", "status"]).where(moved)).all()
+    workspace_id, joins = before[0].workspace_id, status is MemberStatus.JOINED
     tx.run(update(members).where(moved).values(values))
-    audience_grew(tx, tx.run(select(members.c.workspace_id).where(moved).limit(1)).scalar_one(), member_ids)
+    if crossing := [row.id for row in before if (row.status is MemberStatus.JOINED) != joins]:
+        _came_or_went(tx, workspace_id, crossing, status)
+    audience_grew(tx, workspace_id, member_ids)
 
 
 def audience_grew(tx: Tx, workspace_id: int, member_ids: Collection[int]) -> None:
@@ -57,6 +63,15 @@ def changing(tx: Tx, workspace: Workspace) -> Iterator[None]:
     yield
     if had_admin and not _has_admin(tx, workspace):
         raise Conflict("last_admin", f"{workspace.name} needs an admin. Make another joined member an admin first.")
+
+
+def _came_or_went(tx: Tx, workspace_id: int, member_ids: list[int], status: MemberStatus) -> None:
+    if status is MemberStatus.JOINED:
+        headcount.note(tx, workspace_id, arrivals=len(member_ids))
+        events.record(tx, workspace_id, EventType.SUBSCRIBED, member_ids)
+    else:
+        headcount.note(tx, workspace_id, departures=len(member_ids))
+        events.record(tx, workspace_id, EventType.LEFT, member_ids, status=status)
 
 
 def _has_admin(tx: Tx, workspace: Workspace) -> bool:

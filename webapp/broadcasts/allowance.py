@@ -28,14 +28,24 @@ def require_room(tx: Tx, workspace: Workspace, at: datetime, moving: Broadcast |
     limit = daily_sends(tx, workspace)
     possible = rules.next_send(_sends(tx, workspace, at, moving=moving), at, limit)
     if possible > at:
-        # Times are spelled to the minute, and a send at the minute named has to succeed.
-        named = spell(possible + timedelta(minutes=1, microseconds=-1))
         raise TooMany(
             "send_limit",
-            f"{workspace.name} can send {limit} broadcasts in 24 hours. The next is possible at {named}.",
+            f"{workspace.name} can send {limit} broadcasts in 24 hours. {_says_when(possible)}",
             field="send_at" if at > tx.now else None,
             retry_after=possible - tx.now,
         )
+
+
+def standing(tx: Tx, workspace: Workspace, at: datetime) -> str:
+    sends, limit = _sends(tx, workspace, at), daily_sends(tx, workspace)
+    left = rules.sends_left(sends, at, limit)
+    wait = "" if left else f" {_says_when(rules.next_send(sends, at, limit))}"
+    return f"Sends left: {left} of {limit} in 24 hours.{wait}"
+
+
+def _says_when(possible: datetime) -> str:
+    # Times are spelled to the minute, and a send at the minute named has to succeed.
+    return f"The next is possible at {spell(possible + timedelta(minutes=1, microseconds=-1))}."
 
 
 def next_opening(tx: Tx, workspace: Workspace, wanted: datetime) -> datetime:

@@ -38,7 +38,9 @@ class Extension(Input):
 
 
 class Recall(Input):
-    reason: Annotated[str, text(300, required=False)] = Field("", description="For the record. Members do not see it.")
+    reason: Annotated[str, text(300, required=False)] = Field(
+        default="", description="For the record. Members do not see it."
+    )
 
 
 def require_live(broadcast: Broadcast) -> None:

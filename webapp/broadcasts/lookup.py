@@ -1,5 +1,6 @@
 """Finding broadcasts, for those who may see them."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, column, select, table
@@ -9,8 +10,9 @@ from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, require
 from webapp.accounts.models import ACTIVE, Workspace, members
 from webapp.audience import groups
-from webapp.broadcasts.models import Broadcast, Origin, broadcasts
+from webapp.broadcasts.models import Broadcast, Origin, State, broadcasts
 from webapp.infra.db import Tx
+from webapp.infra.matching import has_words
 
 # Articles belong to a package above this one. All that a broadcast needs to know is whose each is.
 _ARTICLES = table("article", column("id"), column("workspace_id"))
@@ -38,11 +40,21 @@ def has_article(tx: Tx, workspace: Workspace, article_id: str) -> bool:
 def published(workspace: Workspace, search: str = "", type_: BroadcastType | None = None) -> Select[*tuple[Any, ...]]:
     """Newest first, in every state: only those in `WENT_OUT` have figures."""
     query = select(broadcasts).filter_by(workspace_id=workspace.id, origin=Origin.PUBLISHED)
-    if search:
-        query = query.where(broadcasts.c.body.icontains(search, autoescape=True) | (broadcasts.c.id == search))
+    query = query.where(*has_words(search, broadcasts.c.body, broadcasts.c.id))
     if type_:
         query = query.filter_by(type=type_)
     return query.order_by(broadcasts.c.send_at.desc())
+
+
+def unsent(workspace: Workspace) -> Select[*tuple[Any, ...]]:
+    """Those still waiting, soonest first, and then the cancelled ones."""
+    query = published(workspace).where(broadcasts.c.state.in_((State.SCHEDULED, State.CANCELLED))).order_by(None)
+    return query.order_by(broadcasts.c.ended_at.desc().nulls_first(), broadcasts.c.send_at)
+
+
+def missed(workspace: Workspace, since: datetime) -> Select[*tuple[Any, ...]]:
+    """Those that could not go out at their time, though nobody cancelled them."""
+    return published(workspace).filter_by(state=State.CANCELLED, ended_by=None).where(broadcasts.c.ended_at > since)
 
 
 def in_audience(broadcast: Broadcast) -> list[ColumnElement[bool]]:

@@ -45,6 +45,9 @@ class NewBroadcast(Input):
     attestation: Attestation | None = Field(None, description="If mandatory: the words that people agree to.")
     signed_in_only: bool = Field(False, description="If mandatory: only a signed-in acknowledgment counts.")
 
+    def fingerprint(self) -> str:
+        return sha256(self.model_dump_json(exclude_defaults=True))
+
 
 def compose(tx: Tx, actor: Actor, workspace: Workspace, new: NewBroadcast, origin: Origin) -> Broadcast:
     """The broadcast as it would go out, checked but not stored."""
@@ -83,7 +86,7 @@ def publish(tx: Tx, actor: Actor, slug: str, new: NewBroadcast, idempotency_key:
     """Returns at once; a job makes the deliveries. A repeat under the same key returns the first broadcast."""
     workspace = workspace_for(tx, actor, Can.SEND, slug)
     tx.lock(workspace)
-    key, request_hash = idempotency_key and sha256(idempotency_key), sha256(new.model_dump_json(exclude_defaults=True))
+    key, request_hash = idempotency_key and sha256(idempotency_key), new.fingerprint()
     if key and (earlier := tx.find(Broadcast, workspace_id=workspace.id, idempotency_key=key)):
         if earlier.request_hash != request_hash:
             raise Conflict("idempotency_key_reused", "This idempotency key was already used for another broadcast.")

@@ -79,11 +79,14 @@ def retry(db: Database, payload: queue.Payload) -> None:
         record = tx.get_one(Send, payload["send_id"])
         if record.sealed is None:
             return
+        workspace = tx.get_one(Workspace, record.workspace_id)
+        if workspace.suspended_at:
+            raise SendError("The workspace was suspended before this could be sent.", retryable=False)
         suppressed = suppressions.covers(tx, record.workspace_id, record.recipient)
         content, fields = json.loads(tx.vault.decrypt(record.sealed))
         try:
             route = routes.get(tx, record.workspace_id, record.route)
-            ways = outlets.channels(tx, tx.get_one(Workspace, record.workspace_id), route)
+            ways = outlets.channels(tx, workspace, route)
             routes.compiled(tx, route).check_domain(outlets.recipient(tx, route, ways, record.recipient))
         except (Refusal, NotificationError) as refusal:
             if isinstance(refusal, Unavailable):

@@ -10,7 +10,7 @@ from tidings.channels import Notification
 from tidings.route_tools import SendCall
 from tidings.routes import Route
 from webapp.accounts import audit
-from webapp.accounts.access import Actor, Can, require
+from webapp.accounts.access import Actor, Can, refuse_if_suspended, require
 from webapp.accounts.models import Workspace
 from webapp.catalog import attempts, outlets, policy, routes, suppressions
 from webapp.catalog.errors import as_refusals
@@ -39,6 +39,7 @@ def send(db: Database, actor: Actor, workspace_id: int | None, name: str, call: 
         earlier = _earlier(tx, stored, call)
     if earlier:
         return _result(_once_attempted(db, earlier))
+    refuse_if_suspended(workspace)
     with db.read() as tx, as_refusals():
         rendering = Stopwatch()
         fields, content = route.render(call.fields)

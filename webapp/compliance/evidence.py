@@ -139,6 +139,9 @@ def _head(tx: Tx, actor: Actor, notice: Register, wanted: Filter, wordings: list
             "signed_in_only": broadcast.signed_in_only,
             "sent_at": _utc(wordings[0].created_at),
             "expires_at": _utc(broadcast.expires_at),
+            "recalled_at": _utc(
+                broadcast.ended_at if broadcast.ended_at and broadcast.ended_at <= notice.as_of else None
+            ),
         },
         "wordings": [
             {

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from webapp.accounts.access import Actor
 from webapp.accounts.models import ACTIVE, Member, Workspace
-from webapp.broadcasts.models import DELIVERABLE, Broadcast
+from webapp.broadcasts.models import Broadcast, State
 from webapp.delivery import engagement
 from webapp.delivery.inbox import ReplyText
 from webapp.delivery.models import Acknowledgment, Delivery, Method
 from webapp.infra.db import Tx
-from webapp.infra.errors import Forbidden, NotFound
+from webapp.infra.errors import Conflict, Forbidden, NotFound
 
 _PURPOSE = "notice"
 EMAIL = "E-mail"
@@ -36,8 +36,10 @@ def inspect(tx: Tx, token: str, viewer: Actor | None) -> Opened:
     """Changes nothing. Signed in, the person gets the current version, whichever the link was for."""
     parts = tx.vault.verify(_PURPOSE, token)
     notice, member = (tx.get(Broadcast, parts[0]), tx.get(Member, int(parts[2]))) if parts else (None, None)
-    if not parts or not notice or not member or notice.state not in DELIVERABLE or member.status not in ACTIVE:
+    if not parts or not notice or not member or member.status not in ACTIVE:
         raise NotFound("notice")
+    if notice.state is State.RECALLED:
+        raise Conflict("recalled", "The sender has recalled this notice, so nothing is needed from you.")
     signed_in = viewer is not None and viewer.person_id == member.person_id
     current = tx.get(Delivery, (notice.id, notice.version, member.id)) if signed_in else None
     delivery = current or tx.get_one(Delivery, (notice.id, int(parts[1]), member.id))

@@ -19,12 +19,12 @@ def send(db: Database, payload: Payload) -> None:
         if mail is None:
             return
         notice, member = tx.get_one(Broadcast, mail.broadcast_id), tx.get_one(Member, mail.member_id)
-        sender = tx.get_one(Workspace, notice.workspace_id).name
+        workspace = tx.get_one(Workspace, notice.workspace_id)
         # Checked now, because a queue of thousands, or a retry, can take hours.
         owed = select(d.due_at).where(of_version(notice), d.member_id == member.id, register.is_outstanding(tx.now))
         due_at = tx.run(owed).scalar() if notice.version == mail.version and notice.state in DELIVERABLE else None
-        link, now = notice_link.address(tx, notice, member.id), tx.now
-    if due_at is None:
+        link, sender, now = notice_link.address(tx, notice, member.id), workspace.name, tx.now
+    if due_at is None or workspace.suspended_at:
         with db.write() as tx:
             tx.run(delete(notice_mails).where(this))
         return

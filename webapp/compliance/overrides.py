@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can
 from webapp.accounts.models import Member
+from webapp.broadcasts.models import State
 from webapp.compliance import register
 from webapp.compliance.models import Exemption
 from webapp.compliance.register import Register
@@ -41,6 +42,8 @@ def _unacknowledged(
     tx: Tx, actor: Actor, broadcast_id: str, override: Override, action: str
 ) -> tuple[Register, Delivery]:
     notice = register.open_notice(tx, actor, broadcast_id, can=Can.MANAGE)
+    if notice.broadcast.state is State.RECALLED:
+        raise Conflict("not_live", "This notice was recalled, so nothing more can be put on its record.")
     member = tx.find(Member, workspace_id=notice.workspace.id, email=override.email)
     delivery = member and tx.get(Delivery, (notice.broadcast.id, notice.version, member.id))
     if not delivery:

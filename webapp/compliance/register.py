@@ -15,7 +15,7 @@ from webapp.accounts.models import Workspace, members
 from webapp.audience import groups, roster
 from webapp.audience.models import absences
 from webapp.broadcasts import lookup
-from webapp.broadcasts.models import Broadcast, Origin, broadcasts, revisions
+from webapp.broadcasts.models import WENT_OUT, Broadcast, Origin, broadcasts, revisions
 from webapp.compliance.models import exemptions, notice_mails
 from webapp.delivery.models import Method, ReplyKind, acknowledgments, deliveries, replies
 from webapp.delivery.queries import d
@@ -33,6 +33,7 @@ class Status(StrEnum):
     OVERDUE = "overdue"
     EXEMPT = "exempt"
     LEFT = "left"
+    RECALLED = "recalled"
 
 
 class Show(StrEnum):
@@ -45,6 +46,7 @@ class Show(StrEnum):
     OVERDUE = "overdue"
     EXEMPT = "exempt"
     LEFT = "left"
+    RECALLED = "recalled"
     MAIL_FAILED = "mail_failed"
     RAISED = "raised"
 
@@ -56,6 +58,7 @@ class Totals:
     overdue: int = 0
     exempt: int = 0
     left: int = 0
+    recalled: int = 0
 
     @property
     def outstanding(self) -> int:
@@ -100,6 +103,8 @@ def open_notice(
     broadcast, workspace = lookup.get(tx, actor, broadcast_id, can)
     if not broadcast.mandatory or broadcast.origin is not Origin.PUBLISHED:
         raise Conflict("not_a_notice", "Nobody has to acknowledge this broadcast: it is not a mandatory notice.")
+    if broadcast.state not in WENT_OUT:
+        raise Conflict("not_sent", f"This notice is {broadcast.state}: nobody has been asked to acknowledge it.")
     as_of = min(as_of or tx.now, tx.now)
     issued = (revisions.c.broadcast_id == broadcast.id, revisions.c.created_at <= as_of)
     in_force = tx.run(select(func.max(revisions.c.version)).where(*issued)).scalar()
@@ -124,10 +129,13 @@ def status(as_of: datetime) -> ColumnElement[str]:
     replaced_in_time = exists().where(
         later.broadcast_id == d.broadcast_id, later.version > d.version, later.created_at < d.due_at
     )
+    notice = broadcasts.alias().c
+    recalled = exists().where(notice.id == d.broadcast_id, notice.version == d.version, notice.ended_at <= as_of)
     return case(
         (d.acknowledged_at <= as_of, constant(Status.ACKNOWLEDGED)),
         (d.exempted_at <= as_of, constant(Status.EXEMPT)),
         (away.correlate(deliveries), constant(Status.LEFT)),
+        (recalled.correlate(deliveries), constant(Status.RECALLED)),
         ((d.due_at <= as_of) & ~replaced_in_time.correlate(deliveries), constant(Status.OVERDUE)),
         else_=constant(Status.PENDING),
     )
@@ -188,7 +196,7 @@ def matching(tx: Tx, register: Register, wanted: Filter) -> list[ColumnElement[b
 def showing(what: Show, as_of: datetime) -> ColumnElement[bool]:
     match what:
         case Show.REQUIRED:
-            return status(as_of).not_in([constant(Status.EXEMPT), constant(Status.LEFT)])
+            return status(as_of).not_in([constant(each) for each in (Status.EXEMPT, Status.LEFT, Status.RECALLED)])
         case Show.OUTSTANDING:
             return is_outstanding(as_of)
         case Show.MAIL_FAILED:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, func, literal_column, select
 
 from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, workspace_for
@@ -17,7 +17,7 @@ from webapp.audience import roster
 from webapp.audience.groups import fold
 from webapp.audience.models import Group, groups, placements
 from webapp.broadcasts import lookup
-from webapp.broadcasts.models import Revision, broadcasts, revisions
+from webapp.broadcasts.models import WENT_OUT, Revision, broadcasts, revisions
 from webapp.compliance import register, summary
 from webapp.compliance.models import notice_mails, notice_tallies
 from webapp.compliance.register import IS_NOTICE, Filter, Query, Register, Show, Totals
@@ -178,8 +178,7 @@ def history(
 
 
 def _issued(workspace: Workspace, search: str = "") -> Query:
-    went_out = exists().where(revisions.c.broadcast_id == broadcasts.c.id)
-    return lookup.published(workspace, one_line(search)).where(IS_NOTICE, went_out)
+    return lookup.published(workspace, one_line(search)).where(IS_NOTICE, broadcasts.c.state.in_(WENT_OUT))
 
 
 def _totals_by(tx: Tx, key: ColumnElement[Any], standings: Query) -> dict[Any, Totals]:

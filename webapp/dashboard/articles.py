@@ -7,6 +7,7 @@ from webapp.accounts.access import Can, membership
 from webapp.knowledge import articles, uploads
 from webapp.knowledge.articles import ArticleText
 from webapp.knowledge.search import Question, search_all
+from webapp.outreach import announcements
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -60,7 +61,19 @@ def upload_files(visit: Visit, slug: str) -> Reply:
 def read_article(visit: Visit, slug: str, article_id: str) -> Reply:
     visit.enter(slug, Can.READ)
     article = articles.get(visit.tx, visit.actor, slug, article_id)
-    return visit.render("articles/read.html", article=article, html=Markup(_markdown.render(article.body)))
+    html = Markup(_markdown.render(article.body))
+    return visit.render(
+        "articles/read.html", article=article, html=html, announcement=announcements.latest(visit.tx, article)
+    )
+
+
+@action(ONE + "/announce")
+def announce_article(visit: Visit, slug: str, article_id: str) -> Reply:
+    broadcast, is_new = announcements.announce(visit.tx, visit.actor, slug, article_id)
+    said = (
+        "Announced. It arrives with each person’s next tool call." if is_new else "This article is already announced."
+    )
+    return visit.redirect(f"/broadcasts/{broadcast.id}", said)
 
 
 @page(ONE + "/edit")

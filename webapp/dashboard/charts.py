@@ -66,6 +66,16 @@ def line_chart(points: Sequence[tuple[datetime, int]], zone: str | tzinfo, ceili
     )
 
 
+def duration(seconds: int) -> str:
+    """To the precision that a comparison needs."""
+    if seconds < 60:
+        return "<1 min"
+    if (minutes := round(seconds / 60)) < 60:
+        return f"{minutes} min"
+    hours = round(seconds / 3600)
+    return f"{hours} h" if hours < 48 else f"{round(seconds / 86400, 1):g} days"
+
+
 def _levels(highest: int) -> range:
     """Round values from zero, the last of which is `highest` or more."""
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))

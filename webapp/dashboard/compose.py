@@ -1,32 +1,48 @@
-"""Writing a broadcast, with a live preview of what an assistant will get."""
+"""Writing a broadcast or editing a scheduled one, with a live preview of what an assistant will get."""
 
+from contextlib import suppress
 from typing import Any
-
-from litestar.datastructures import FormMultiDict
 
 from tidings.broadcast_type import BroadcastType
 from tidings.text import one_line
-from webapp.accounts.access import Can
+from webapp.accounts.access import Can, refuse_if_suspended
 from webapp.accounts.models import Workspace
 from webapp.audience import groups
-from webapp.broadcasts import allowance, publishing, rules
-from webapp.broadcasts.models import Origin
-from webapp.broadcasts.publishing import NewBroadcast
+from webapp.broadcasts import allowance, drafts, lookup, publishing, rules, scheduling
+from webapp.broadcasts.drafts import DraftContent
+from webapp.broadcasts.models import Broadcast, Origin, State
+from webapp.dashboard import compose_fields
 from webapp.delivery import figures, wording
-from webapp.infra.errors import Invalid
+from webapp.infra.clock import spell
+from webapp.infra.errors import Forbidden, Invalid, NotFound
 from webapp.infra.tokens import new_id
+from webapp.knowledge import articles
+from webapp.outreach import announcements
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
-SAMPLE_ID = "k3f9a2xq"
 PLACEHOLDER = "Your message goes here."
+PUBLISHED = "Published. It arrives with each person’s next tool call."
 
 
 @page("/w/{slug:str}/compose")
 def compose(visit: Visit, slug: str) -> Reply:
     workspace = visit.enter(slug, Can.SEND)
-    if not visit.form and visit.option("type", BroadcastType) is BroadcastType.COMPLIANCE:
-        visit.form = FormMultiDict({"type": BroadcastType.COMPLIANCE.value, "mandatory": "true"})
+    if visit.form:
+        return _form(visit, workspace)
+    if visit.query("draft"):
+        try:
+            draft = drafts.get(visit.tx, visit.actor, slug, visit.query("draft"))
+        except NotFound:
+            gone = "That draft was sent or deleted."
+            return visit.redirect(f"/w/{workspace.slug}/broadcasts?tab=drafts", gone, kind="info")
+        compose_fields.fill(visit, DraftContent.parse(draft.content), draft.id)
+    elif visit.query("article"):
+        article = articles.get(visit.tx, visit.actor, slug, visit.query("article"))
+        body = announcements.text_for(article)
+        compose_fields.fill(visit, DraftContent(type=BroadcastType.CONTENT, body=body, article_id=article.id))
+    elif type_ := visit.option("type", BroadcastType):
+        compose_fields.fill(visit, DraftContent(type=type_))
     return _form(visit, workspace)
 
 
@@ -34,63 +50,104 @@ def compose(visit: Visit, slug: str) -> Reply:
 def publish(visit: Visit, slug: str) -> Reply:
     workspace = visit.enter(slug, Can.SEND)
     if visit.field("intent") == "test":
-        publishing.send_test(visit.tx, visit.actor, slug, _typed(visit))
-        sent = "A test is waiting for you. Use a Tidings tool in your AI tool, or open your inbox."
-        return _form(visit, workspace, flash={"kind": "success", "text": sent})
-    # The form's token is the idempotency key, so a double click or a reload sends once.
-    broadcast = publishing.publish(visit.tx, visit.actor, slug, _typed(visit), visit.field("token"))
-    return visit.redirect(f"/broadcasts/{broadcast.id}", "Published. It arrives with each person’s next tool call.")
+        return _test(visit, workspace)
+    new = compose_fields.new_broadcast(visit)
+    if visit.field("when") == "later" and new.send_at is None:
+        raise Invalid("send_at_needed", "Choose when it goes out.", field="send_at")
+    # The form's token names its draft and is the idempotency key, so a double click or a second tab sends once.
+    broadcast = publishing.publish(visit.tx, visit.actor, slug, new, visit.field("token"))
+    drafts.close(visit.tx, visit.actor, slug, visit.field("token"))
+    return _to_broadcast(visit, broadcast)
+
+
+@page("/broadcasts/{broadcast_id:str}/edit")
+def edit_form(visit: Visit, broadcast_id: str) -> Reply:
+    broadcast, visit.workspace = lookup.get(visit.tx, visit.actor, broadcast_id, Can.SEND)
+    if not visit.form:
+        scheduling.require_scheduled(broadcast)
+        compose_fields.fill(visit, drafts.content_of(visit.tx, broadcast))
+    return _form(visit, visit.workspace, broadcast)
+
+
+@action("/broadcasts/{broadcast_id:str}/edit", form_page=edit_form)
+def edit(visit: Visit, broadcast_id: str) -> Reply:
+    broadcast, visit.workspace = lookup.get(visit.tx, visit.actor, broadcast_id, Can.SEND)
+    if visit.field("intent") == "test":
+        return _test(visit, visit.workspace, broadcast)
+    new = compose_fields.new_broadcast(visit, broadcast)
+    return _to_broadcast(visit, scheduling.edit(visit.tx, visit.actor, broadcast_id, new))
 
 
 @action("/w/{slug:str}/compose/preview", writes=False)
 def preview(visit: Visit, slug: str) -> Reply:
-    return visit.partial("broadcasts/_preview.html", **_preview(visit, visit.enter(slug, Can.SEND)))
+    workspace = visit.enter(slug, Can.SEND)
+    editing = visit.tx.find(Broadcast, id=one_line(visit.field("editing")), workspace_id=workspace.id)
+    return visit.partial("broadcasts/_preview.html", **_preview(visit, workspace, editing))
 
 
-def _form(visit: Visit, workspace: Workspace, **values: Any) -> Reply:
+def _test(visit: Visit, workspace: Workspace, editing: Broadcast | None = None) -> Reply:
+    publishing.send_test(visit.tx, visit.actor, workspace.slug, compose_fields.new_broadcast(visit, editing))
+    sent = "A test is waiting for you. Use a Tidings tool in your AI tool, or open your inbox."
+    return _form(visit, workspace, editing, flash={"kind": "success", "text": sent})
+
+
+def _to_broadcast(visit: Visit, broadcast: Broadcast) -> Reply:
+    scheduled = f"Scheduled for {spell(broadcast.send_at, visit.zone)}."
+    return visit.redirect(f"/broadcasts/{broadcast.id}", scheduled if broadcast.state is State.SCHEDULED else PUBLISHED)
+
+
+def _form(visit: Visit, workspace: Workspace, editing: Broadcast | None = None, **values: Any) -> Reply:
+    known = groups.with_counts(visit.tx, workspace.id)
+    names = {groups.fold(group.name): group.name for group in known}
+    ticked = list(dict.fromkeys(names.get(groups.fold(name), name) for name in visit.fields("groups")))
     return visit.render(
         "broadcasts/compose.html",
         under=f"/w/{workspace.slug}/broadcasts",
+        editing=editing,
         types={type_: rules.DEFAULT_LIFE[type_].days for type_ in rules.types_for(workspace.kind)},
         default_attestation=rules.DEFAULT_ATTESTATION,
-        groups=groups.with_counts(visit.tx, workspace.id),
-        token=new_id(20) if visit.error or not visit.field("token") else visit.field("token"),
-        **_preview(visit, workspace),
+        groups=known,
+        ticked=ticked,
+        # These stay ticked: dropping the last one in silence would address everyone.
+        lost_groups=[name for name in ticked if groups.fold(name) not in names],
+        article_title=_article_title(visit, workspace),
+        token=_token(visit, workspace),
+        **_preview(visit, workspace, editing),
         **values,
     )
 
 
-def _typed(visit: Visit, body: str | None = None) -> NewBroadcast:
-    type_ = visit.field("type") or BroadcastType.ANNOUNCEMENT
-    mandatory = type_ == BroadcastType.COMPLIANCE and visit.checked("mandatory")
-    return NewBroadcast.parse(
-        {
-            "type": type_,
-            "body": body or visit.field("body"),
-            "link": visit.field("link"),
-            "dismissable": not mandatory,
-            "due_at": visit.moment("due_at"),
-            "attestation": visit.field("attestation") if mandatory else None,
-            "signed_in_only": mandatory and visit.field("methods") == "signed_in",
-            "groups": visit.fields("groups"),
-            "expires_at": visit.moment("expires_at"),
-        }
-    )
+def _token(visit: Visit, workspace: Workspace) -> str:
+    token = visit.field("token")
+    was_published = visit.error is not None and visit.error.code == "idempotency_key_reused"
+    is_spent = not token or was_published or drafts.is_closed(visit.tx, visit.actor, workspace, token)
+    return new_id(20) if is_spent else token
 
 
-def _preview(visit: Visit, workspace: Workspace) -> dict[str, Any]:
+def _article_title(visit: Visit, workspace: Workspace) -> str | None:
+    with suppress(NotFound):
+        return articles.get(visit.tx, visit.actor, workspace.slug, visit.field("article_id")).title
+    return None
+
+
+def _preview(visit: Visit, workspace: Workspace, editing: Broadcast | None) -> dict[str, Any]:
     tx, body = visit.tx, one_line(visit.field("body"))
     shown: dict[str, Any] = {
         "characters_left": rules.MAX_BODY - len(body),
-        "sends_left": allowance.sends_left(tx, workspace, tx.now),
+        "sends_left": allowance.sends_left(tx, workspace, tx.now, editing),
         "daily_sends": allowance.daily_sends(tx, workspace),
         "draft": None,
         "problem": None,
     }
     try:
-        draft = publishing.compose(tx, visit.actor, workspace, _typed(visit, body or PLACEHOLDER), Origin.PUBLISHED)
-    except Invalid as problem:
+        refuse_if_suspended(workspace)
+        new = compose_fields.new_broadcast(visit, editing, body=body or PLACEHOLDER)
+        draft = publishing.compose(tx, visit.actor, workspace, new, Origin.PUBLISHED)
+    except (Invalid, Forbidden) as problem:
         return shown | {"problem": problem.message}
-    draft.id = SAMPLE_ID
-    paragraph = wording.paragraph(tx, draft, workspace.name, member_id=0)
-    return shown | {"draft": draft, "paragraph": paragraph, "forecast": figures.forecast(tx, draft)}
+    return shown | {
+        "draft": draft,
+        "paragraph": wording.sample(tx, draft, workspace.name),
+        "forecast": figures.forecast(tx, draft),
+        "sends_left": allowance.sends_left(tx, workspace, draft.send_at, editing),
+    }

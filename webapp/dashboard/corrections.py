@@ -1,18 +1,24 @@
-"""Correcting a broadcast that has gone out."""
+"""Correcting, extending or recalling a broadcast that has gone out."""
+
+from typing import Any
 
 from webapp.accounts.access import Can
 from webapp.broadcasts import allowance, corrections, lookup, revisions
+from webapp.broadcasts.models import Broadcast
+from webapp.delivery import figures
+from webapp.infra.clock import from_wall_time, spell
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
 
 @page("/broadcasts/{broadcast_id:str}/correct")
 def correction_form(visit: Visit, broadcast_id: str) -> Reply:
-    broadcast, visit.workspace = lookup.get(visit.tx, visit.actor, broadcast_id, Can.SEND)
-    return visit.render(
+    broadcast = _opened(visit, broadcast_id)
+    assert visit.workspace is not None
+    return _form(
+        visit,
         "broadcasts/correct.html",
-        under=f"/w/{visit.workspace.slug}/broadcasts",
-        broadcast=broadcast,
+        broadcast,
         history=revisions.history(visit.tx, broadcast),
         sends_left=allowance.sends_left(visit.tx, visit.workspace, visit.tx.now),
     )
@@ -29,3 +35,42 @@ def correct(visit: Visit, broadcast_id: str) -> Reply:
     broadcast = corrections.correct(visit.tx, visit.actor, broadcast_id, corrections.Correction.parse(typed))
     done = f"Version {broadcast.version} is going out." if material else "Corrected. From now on people get this text."
     return visit.redirect(f"/broadcasts/{broadcast.id}", done)
+
+
+@page("/broadcasts/{broadcast_id:str}/extend")
+def extension_form(visit: Visit, broadcast_id: str) -> Reply:
+    return _form(visit, "broadcasts/extend.html", _opened(visit, broadcast_id))
+
+
+@action("/broadcasts/{broadcast_id:str}/extend", form_page=extension_form)
+def extend(visit: Visit, broadcast_id: str) -> Reply:
+    lookup.get(visit.tx, visit.actor, broadcast_id, Can.SEND)
+    expires_at = from_wall_time(visit.field("expires_at"), visit.zone, field="expires_at")
+    extension = corrections.Extension.parse({"expires_at": expires_at})
+    broadcast = corrections.extend(visit.tx, visit.actor, broadcast_id, extension)
+    return visit.redirect(f"/broadcasts/{broadcast.id}", f"It now runs until {spell(expires_at, visit.zone)}.")
+
+
+@page("/broadcasts/{broadcast_id:str}/recall")
+def recall_form(visit: Visit, broadcast_id: str) -> Reply:
+    broadcast = _opened(visit, broadcast_id)
+    return _form(visit, "broadcasts/recall.html", broadcast, stats=figures.stats(visit.tx, broadcast))
+
+
+@action("/broadcasts/{broadcast_id:str}/recall", form_page=recall_form)
+def recall(visit: Visit, broadcast_id: str) -> Reply:
+    why = corrections.Recall.parse(visit.values("reason"))
+    return visit.redirect(f"/broadcasts/{corrections.recall(visit.tx, visit.actor, broadcast_id, why).id}")
+
+
+def _opened(visit: Visit, broadcast_id: str) -> Broadcast:
+    """A refused form is shown again whatever has become of the broadcast, so that nothing typed is lost."""
+    broadcast, visit.workspace = lookup.get(visit.tx, visit.actor, broadcast_id, Can.SEND)
+    if not visit.error:
+        corrections.require_live(broadcast)
+    return broadcast
+
+
+def _form(visit: Visit, template: str, broadcast: Broadcast, **values: Any) -> Reply:
+    assert visit.workspace is not None
+    return visit.render(template, under=f"/w/{visit.workspace.slug}/broadcasts", broadcast=broadcast, **values)

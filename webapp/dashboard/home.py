@@ -11,7 +11,7 @@ def home(visit: Visit) -> Reply:
     staffed = [row.slug for row in workspaces.mine(visit.tx, visit.actor) if row.role in Can.VIEW.roles]
     if staffed:
         last = visit.cookie("workspace")
-        return visit.redirect(f"/w/{last if last in staffed else staffed[0]}/broadcasts")
+        return visit.redirect(f"/w/{last if last in staffed else staffed[0]}/overview")
     if visit.actor.is_operator:
         return visit.render("workspaces/welcome.html")
     return visit.redirect("/inbox")
@@ -21,4 +21,4 @@ def home(visit: Visit) -> Reply:
 def workspace_home(visit: Visit, slug: str) -> Reply:
     workspace = visit.enter(slug, Can.READ)
     is_staff = role_in(visit.tx, visit.actor, workspace.id) in Can.VIEW.roles
-    return visit.redirect(f"/w/{workspace.slug}/{'broadcasts' if is_staff else 'articles'}")
+    return visit.redirect(f"/w/{workspace.slug}/{'overview' if is_staff else 'articles'}")

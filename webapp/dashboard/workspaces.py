@@ -19,7 +19,7 @@ def new_workspace(visit: Visit) -> Reply:
 def create_workspace(visit: Visit) -> Reply:
     new = workspaces.NewWorkspace.parse(visit.values("name", "slug", "kind", "description"))
     workspace = workspaces.create(visit.tx, visit.actor, new, join=visit.checked("join"))
-    return visit.redirect(f"/w/{workspace.slug}/broadcasts", f"{workspace.name} is ready.")
+    return visit.redirect(f"/w/{workspace.slug}/overview", f"{workspace.name} is ready.")
 
 
 @page("/w/{slug:str}/settings")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from webapp.audience import events
+from webapp.audience.event_models import EventType
 from webapp.broadcasts import revisions
 from webapp.broadcasts.models import DELIVERABLE, Broadcast
 from webapp.delivery import tallies, wording
@@ -62,6 +64,7 @@ def reply(tx: Tx, delivery: Delivery, text: str, client: str, kind: ReplyKind = 
     )
     delivery.replied_at = delivery.replied_at or tx.now
     note(tx, delivery, client)
+    _tell_webhooks(tx, delivery, EventType.REPLIED, kind=kind, text=text)
 
 
 def require_current(broadcast: Broadcast, seen_version: int) -> None:
@@ -96,5 +99,12 @@ def acknowledge(
         )
     delivery.acknowledged_at = tx.now
     note(tx, delivery, client)
+    _tell_webhooks(tx, delivery, EventType.ACKNOWLEDGED, method=method)
     wording_seen = revisions.in_force(tx, broadcast.id, delivery.version, seen_at or tx.now)
     return tx.insert(Acknowledgment(**which, revision_id=wording_seen.id, method=method, at=tx.now, **evidence))
+
+
+def _tell_webhooks(tx: Tx, delivery: Delivery, type_: EventType, **data: object) -> None:
+    broadcast = tx.get_one(Broadcast, delivery.broadcast_id)
+    about = {"id": broadcast.id, "version": delivery.version}
+    events.record(tx, broadcast.workspace_id, type_, [delivery.member_id], broadcast=about, **data)

@@ -59,6 +59,16 @@ def stats(tx: Tx, broadcast: Broadcast) -> Stats:
     return Stats(*tx.run(counts.where(of_version(broadcast))).one())
 
 
+def seconds_to_half(tx: Tx, broadcast: Broadcast, counted: Stats) -> int | None:
+    """From when this version went out until it had reached half of its audience."""
+    if not counted.reached or 2 * counted.reached < counted.audience:
+        return None
+    in_order = select(d.reached_at).where(of_version(broadcast), d.reached_at.is_not(None)).order_by(d.reached_at)
+    halfway = tx.run(in_order.offset((counted.audience - 1) // 2).limit(1)).scalar()
+    started = tx.run(select(func.min(d.created_at)).where(of_version(broadcast))).scalar()
+    return max(0, round((halfway - started).total_seconds())) if halfway else None
+
+
 def forecast(tx: Tx, broadcast: Broadcast) -> Forecast:
     joined = members.c.status == MemberStatus.JOINED
     muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)

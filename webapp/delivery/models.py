@@ -90,6 +90,7 @@ class Tally(SQLModel, table=True):
 
     broadcast_id: str = Field(foreign_key="broadcast.id", primary_key=True)
     stats: dict[str, int] = Field(sa_type=JSON)
+    seconds_to_half: int | None = None  # None until half of the audience has been reached.
     counted_at: datetime
 
 

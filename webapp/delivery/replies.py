@@ -2,14 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import Row, Select, exists, func, select
 
 from webapp.accounts.models import Workspace, members
-from webapp.broadcasts.models import broadcasts
-from webapp.delivery.models import replies
+from webapp.broadcasts.models import Origin, broadcasts
+from webapp.delivery.models import ReplyKind, replies
+from webapp.infra.db import Tx
+from webapp.infra.matching import has_words
+
+MOST_CHOICES = 50
 
 
-def received(workspace: Workspace, broadcast_id: str | None = None, search: str = "") -> Select[*tuple[Any, ...]]:
+def received(
+    workspace: Workspace, broadcast_id: str | None = None, search: str = "", kind: ReplyKind | None = None
+) -> Select[*tuple[Any, ...]]:
     """Newest first."""
     query = (
         select(replies, members.c.email, members.c.name, broadcasts.c.body.label("in_reply_to"))
@@ -19,7 +25,25 @@ def received(workspace: Workspace, broadcast_id: str | None = None, search: str 
     )
     if broadcast_id:
         query = query.where(replies.c.broadcast_id == broadcast_id)
-    if search:
-        searched = replies.c.text + " " + members.c.email + " " + members.c.name
-        query = query.where(searched.icontains(search, autoescape=True))
-    return query.order_by(replies.c.id.desc())
+    if kind:
+        query = query.where(replies.c.kind == kind)
+    searched = replies.c.text + " " + members.c.email + " " + members.c.name
+    return query.where(*has_words(search, searched)).order_by(replies.c.id.desc())
+
+
+def counts(tx: Tx, workspace: Workspace, broadcast_id: str, search: str) -> dict[ReplyKind, int]:
+    """How many of each kind there are under the rest of the filter."""
+    query = received(workspace, broadcast_id, search).with_only_columns(replies.c.kind, func.count())
+    return dict.fromkeys(ReplyKind, 0) | {
+        row[0]: row[1] for row in tx.run(query.order_by(None).group_by(replies.c.kind))
+    }
+
+
+def answered(tx: Tx, workspace: Workspace, chosen_id: str) -> list[Row[*tuple[Any, ...]]]:
+    """The latest broadcasts that have a reply, after the chosen one if that is not among them."""
+    own = select(*broadcasts.c["id", "body", "send_at"]).filter_by(workspace_id=workspace.id)
+    latest = own.filter_by(origin=Origin.PUBLISHED).where(exists().where(replies.c.broadcast_id == broadcasts.c.id))
+    found = list(tx.run(latest.order_by(broadcasts.c.send_at.desc()).limit(MOST_CHOICES)))
+    if chosen_id and all(row.id != chosen_id for row in found):
+        return [*tx.run(own.filter_by(id=chosen_id)), *found]
+    return found

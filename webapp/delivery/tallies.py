@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Select
+from sqlalchemy import Select, select
 
 from webapp.broadcasts.models import Broadcast, broadcasts
-from webapp.delivery import figures
+from webapp.delivery import activity, figures
 from webapp.delivery.models import tallies
 from webapp.infra.db import Database, Tx
 from webapp.jobs.queue import Payload, enqueue_and_hold
@@ -26,8 +26,12 @@ def recount_soon(tx: Tx, broadcast_ids: Iterable[str]) -> None:
 
 def recount(db: Database, payload: Payload) -> None:
     with db.read() as tx:
-        stats = figures.stats(tx, tx.get_one(Broadcast, payload["broadcast_id"]))
-        counted = {"stats": vars(stats), "counted_at": tx.now}
+        broadcast = tx.get_one(Broadcast, payload["broadcast_id"])
+        stats = figures.stats(tx, broadcast)
+        to_half = figures.seconds_to_half(tx, broadcast, stats)
+        counted = {"stats": vars(stats), "seconds_to_half": to_half, "counted_at": tx.now}
+        last_counted_at = tx.run(select(tallies.c.counted_at).filter_by(broadcast_id=broadcast.id)).scalar()
+    activity.catch_up(db, broadcast, last_counted_at)
     with db.write() as tx:
         insert = tx.upsert(tallies).values(broadcast_id=payload["broadcast_id"], **counted)
         is_newer = tallies.c.counted_at <= insert.excluded.counted_at

@@ -3,11 +3,12 @@
 from typing import Any
 
 from tidings.text import escaped, quoted
-from webapp.broadcasts.models import Origin
+from webapp.broadcasts.models import Broadcast, Origin
 from webapp.infra.clock import spell
 from webapp.infra.db import Tx
 
 LINK = "link"
+_SAMPLE_ID = "k3f9a2xq"
 
 
 def tracked_link(tx: Tx, broadcast_id: str, member_id: int) -> str:
@@ -28,6 +29,13 @@ def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int, *, hosted: bo
         where = "signed in" if broadcast.signed_in_only or hosted else "here (acknowledge_message) or"
         parts.append(f"It is repeated until you acknowledge it, {where} at {tx.settings.public_url}/inbox on the web.")
         parts.append(f"Acknowledging means: {quoted(broadcast.attestation)}")
+    if broadcast.article_id:
+        parts.append(f"Tidings' read_article opens the article, id {broadcast.article_id}.")
     if broadcast.link:
         parts.append(f"Link: {tracked_link(tx, broadcast.id, member_id)}")
     return " ".join(parts)
+
+
+def sample(tx: Tx, draft: Broadcast, sender: str) -> str:
+    """The paragraph of a broadcast that is not stored yet. Its link leads nowhere."""
+    return paragraph(tx, Broadcast.model_validate(draft, update={"id": _SAMPLE_ID}), sender, member_id=0)

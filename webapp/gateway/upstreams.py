@@ -14,8 +14,8 @@ from tidings.errors import NotificationError
 from tidings.outbound import http_url
 from tidings.text import one_line
 from webapp.accounts import audit
-from webapp.accounts.access import Actor, Can, workspace_for
-from webapp.accounts.models import MemberStatus, Scope, members, workspaces
+from webapp.accounts.access import Actor, Can, refuse_if_suspended, workspace_for
+from webapp.accounts.models import MemberStatus, Scope, Workspace, members, workspaces
 from webapp.audience import group_admin, groups
 from webapp.audience.groups import GroupName
 from webapp.audience.models import Group, placements
@@ -39,6 +39,7 @@ _CANDIDATES = (
         *upstreams.c["id", "workspace_id", "slug", "description", "sealed", "group_ids"],
         workspaces.c.slug.label("workspace_slug"),
         workspaces.c.name.label("workspace_name"),
+        workspaces.c.suspended_at,
         placements.c.group_id,
     )
     .select_from(upstreams.join(workspaces).join(members, members.c.workspace_id == workspaces.c.id))
@@ -99,6 +100,8 @@ def target_for(tx: Tx, actor: Actor, workspace_slug: str, upstream_slug: str) ->
     slugs = {"workspace": one_line(workspace_slug).lower(), "upstream": one_line(upstream_slug).lower()}
     for row in tx.run(_BY_SLUGS, {"person_id": actor.person_id, **slugs}).all():
         if _admits(row, actor):
+            if row.suspended_at:
+                refuse_if_suspended(tx.get_one(Workspace, row.workspace_id))
             return _unsealed(tx.vault, row.id, row.sealed)
     raise NotFound("upstream")
 
@@ -107,7 +110,7 @@ def offered(tx: Tx, actor: Actor) -> list[Offer]:
     """Every upstream that the actor may use."""
     actor.need(Scope.READ)
     rows = tx.run(_CANDIDATES.order_by(workspaces.c.slug, upstreams.c.slug), {"person_id": actor.person_id})
-    usable = {row.id: row for row in rows if _admits(row, actor)}
+    usable = {row.id: row for row in rows if _admits(row, actor) and not row.suspended_at}
     return [Offer(row.workspace_slug, row.workspace_name, row.slug, row.description) for row in usable.values()]
 
 
@@ -139,6 +142,7 @@ def get(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Upstream:
 def target_to_test(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Target:
     """An admin may test an upstream without being in its groups."""
     upstream = get(tx, actor, slug, upstream_slug)
+    refuse_if_suspended(tx.get_one(Workspace, upstream.workspace_id))
     return _unsealed(tx.vault, upstream.id, upstream.sealed)
 
 

@@ -21,7 +21,7 @@ _LIBRARIES = Prepared(
     select(members.c.person_id, stamps.c.workspace_id, stamps.c.value, workspaces.c.name)
     .select_from(members)
     .join(stamps, stamps.c.workspace_id == members.c.workspace_id)
-    .join(workspaces, workspaces.c.id == members.c.workspace_id)
+    .join(workspaces, (workspaces.c.id == members.c.workspace_id) & workspaces.c.suspended_at.is_(None))
     .where(among(members.c.person_id, "people"), members.c.status == constant(MemberStatus.JOINED))
 )
 _PASSAGES = Prepared(

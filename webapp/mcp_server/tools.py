@@ -16,6 +16,7 @@ from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Refusal, outcome_of
 from webapp.knowledge import assistant as knowledge
 from webapp.knowledge.search import Question
+from webapp.outreach import assistant as sender
 
 
 @dataclass(frozen=True)
@@ -75,5 +76,6 @@ _TOOLS: list[OwnTool | QuickTool] = [
     QuickTool(_SEARCH, SearchKnowledge, _search),
     QuickTool(_READ, ReadArticle, _read),
     *(OwnTool(*tool) for tool in inbox.TOOLS),
+    *(OwnTool(*tool, scope=Scope.SEND) for tool in sender.TOOLS),
 ]
 OWN_TOOLS = {tool.spec.name: tool for tool in _TOOLS}

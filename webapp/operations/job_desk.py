@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, select, update
 
 from webapp.accounts import audit
 from webapp.accounts.access import Actor
+from webapp.audience import events
 from webapp.catalog import attempts
 from webapp.imports import applying
 from webapp.infra.db import Tx
@@ -17,11 +18,14 @@ from webapp.infra.errors import Conflict, NotFound
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
 from webapp.jobs.backlog import FAILED
 from webapp.jobs.models import Job, jobs
+from webapp.outreach import follow_up_mail
 
 # Giving up has settled these, so running the same job again would do nothing, or skip a check.
 SETTLED = {
     attempts.RETRY: "The send was reported as failed and its content erased. Its caller has to send it again.",
     applying.APPLY: "Run it again from the import's own page, which first checks that the list is still current.",
+    follow_up_mail.SEND: "The broadcast's page counts this mail as not delivered.",
+    events.POST: "That event was dropped. Later ones are still posted.",
 }
 # Anything else in a payload stays hidden: the page that a sign-in leads to, for one, can be a secret link.
 _SHOWN = ("email", "version", "after", "occasion")

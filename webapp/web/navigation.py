@@ -6,6 +6,7 @@ from webapp.accounts.access import Can
 from webapp.accounts.models import Role, WorkspaceKind
 
 EITHER = tuple(WorkspaceKind)
+REPORTS = "/operator/reports"
 
 # Label, path under /w/SLUG, icon, permission, kinds of workspace.
 WORKSPACE_PAGES = (
@@ -28,6 +29,7 @@ PERSONAL_PAGES = (
 )
 OPERATOR_PAGES = (
     ("Workspaces", "/operator/workspaces", "globe"),
+    ("Reports", REPORTS, "alert"),
     ("People", "/operator/people", "users"),
     ("Status", "/operator/status", "server"),
     ("Jobs", "/operator/jobs", "clock"),
@@ -50,7 +52,7 @@ class Section:
 
 
 def sections(
-    path: str, slug: str | None, kind: WorkspaceKind | None, role: Role | None, *, operator: bool = False
+    path: str, slug: str | None, kind: WorkspaceKind | None, role: Role | None, *, operator: bool, open_reports: int
 ) -> list[Section]:
     """The current link is the longest one that `path` falls under."""
     workspace = [
@@ -60,7 +62,8 @@ def sections(
     ]
     found = [Section("Workspace", workspace), Section("You", [Link(*page) for page in PERSONAL_PAGES])]
     if operator:
-        found.append(Section("Operator", [Link(*page) for page in OPERATOR_PAGES]))
+        links = [Link(*page, count=open_reports if page[1] == REPORTS else None) for page in OPERATOR_PAGES]
+        found.append(Section("Operator", links))
     above = [link for section in found for link in section.links if f"{path}/".startswith(f"{link.href}/")]
     if above:
         max(above, key=lambda link: len(link.href)).current = True

@@ -23,6 +23,7 @@ from webapp.infra.db import Tx
 from webapp.infra.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
 from webapp.infra.settings import Settings
 from webapp.infra.tokens import new_secret, sha256
+from webapp.operations import report_desk
 from webapp.web import navigation
 from webapp.web.rendering import templates
 
@@ -169,12 +170,16 @@ class Visit:
         slug = self.workspace.slug if self.workspace else self.cookie("workspace")
         current = next((row for row in mine if row.slug == slug), mine[0] if mine else None)
         place = (current.slug, current.kind, current.role) if current else (None, None, None)
+        operator = self.person.is_operator
+        open_reports = report_desk.open_count(self.tx, self.actor) if operator else 0
         return {
             "flash": self._take_flash(),
             "workspaces": mine,
             "workspace": self.workspace or current,
             "may_create_workspace": workspaces.may_create(self.tx, self.actor),
-            "nav": navigation.sections(under or self.request.url.path, *place, operator=self.person.is_operator),
+            "nav": navigation.sections(
+                under or self.request.url.path, *place, operator=operator, open_reports=open_reports
+            ),
         }
 
     def _take_flash(self) -> dict[str, str] | None:

@@ -1,0 +1,21 @@
+"""REST: how the installation is set up, for the operator."""
+
+from litestar import get, post
+
+from webapp.api.common import Caller, Db
+from webapp.operations import status
+
+TAGS = ["Operator"]
+
+
+@get("/operator/status", sync_to_thread=True, tags=TAGS)
+def get_status(db: Db, actor: Caller) -> status.Status:
+    """The limits in force, the database, jobs, mail and sign-in providers. It holds no secret."""
+    with db.read() as tx:
+        return status.current(tx, actor)
+
+
+@post("/operator/status/test-mail", status_code=204, sync_to_thread=True, tags=TAGS)
+def send_test_mail(db: Db, actor: Caller) -> None:
+    """Mail yourself now. If the server refuses, `mail_failed` quotes its answer."""
+    status.send_test_mail(db, actor)

@@ -1,0 +1,60 @@
+"""REST: a workspace's webhook endpoints. Every route needs the scope `admin`."""
+
+from datetime import datetime
+
+from litestar import delete, get, post
+from litestar.params import FromPath, JSONBody
+from pydantic import Field
+
+from webapp.api.common import Caller, Db, Listing, Output
+from webapp.audience.event_models import EventType
+from webapp.insights import webhooks
+
+TAGS = ["Webhooks"]
+ALL = "/workspaces/{slug:str}/webhooks"
+ONE = ALL + "/{webhook_id:str}"
+
+
+class WebhookOut(Output):
+    id: str
+    host: str = Field(description="The rest of its address is never shown.")
+    description: str
+    events: list[EventType]
+    created_at: datetime
+    waiting: int = Field(description="Events that it has yet to take.")
+    last_attempt_at: datetime | None
+    last_event: str | None
+    last_error: str | None = Field(description="Null if the last attempt succeeded.")
+
+
+class AddedWebhook(WebhookOut):
+    secret: str = Field(description="Signs each request. It is shown only this once.")
+
+
+@post(ALL, sync_to_thread=True, tags=TAGS)
+def add_webhook(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[webhooks.NewWebhook]) -> AddedWebhook:
+    """Add an endpoint. It is told of events from now on, signed as Standard Webhooks asks."""
+    with db.write() as tx:
+        webhook, secret = webhooks.add(tx, actor, slug, data)
+        return AddedWebhook(**webhook.model_dump(), waiting=0, secret=secret)
+
+
+@get(ALL, sync_to_thread=True, tags=TAGS)
+def list_webhooks(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[WebhookOut]:
+    """Oldest first, on one page, each with its last outcome."""
+    with db.read() as tx:
+        found = webhooks.listing(tx, actor, slug)
+        return Listing[WebhookOut].model_validate({"items": found, "total": len(found), "pages": 1})
+
+
+@post(f"{ONE}/test", status_code=200, sync_to_thread=True, tags=TAGS)
+def test_webhook(db: Db, actor: Caller, slug: FromPath[str], webhook_id: FromPath[str]) -> webhooks.Outcome:
+    """Post an event of the type `test`, once, and say how that went."""
+    return webhooks.send_test(db, actor, slug, webhook_id)
+
+
+@delete(ONE, sync_to_thread=True, tags=TAGS)
+def delete_webhook(db: Db, actor: Caller, slug: FromPath[str], webhook_id: FromPath[str]) -> None:
+    """Delete an endpoint, and the events that are waiting for it."""
+    with db.write() as tx:
+        webhooks.delete(tx, actor, slug, webhook_id)

@@ -1,0 +1,33 @@
+"""How many people had joined at any time. A member's own record keeps only their latest joining."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from webapp.audience.event_models import turnover
+from webapp.infra.db import Tx
+
+
+@dataclass(frozen=True)
+class Change:
+    start: datetime
+    arrivals: int
+    departures: int
+
+
+def quarter_hour(moment: datetime) -> datetime:
+    return moment.replace(minute=moment.minute // 15 * 15, second=0, microsecond=0)
+
+
+def note(tx: Tx, workspace_id: int, *, arrivals: int = 0, departures: int = 0) -> None:
+    added = {"arrivals": arrivals, "departures": departures}
+    first = tx.upsert(turnover).values(workspace_id=workspace_id, start=quarter_hour(tx.now), **added)
+    raised = {name: turnover.c[name] + amount for name, amount in added.items()}
+    tx.run(first.on_conflict_do_update(index_elements=["workspace_id", "start"], set_=raised))
+
+
+def changes(tx: Tx, workspace_id: int, since: datetime) -> list[Change]:
+    """Oldest first."""
+    query = select(*turnover.c["start", "arrivals", "departures"]).filter_by(workspace_id=workspace_id)
+    return [Change(*row) for row in tx.run(query.where(turnover.c.start >= since).order_by(turnover.c.start))]

@@ -1,0 +1,120 @@
+"""Broadcasts that are still being written. Each is its writer's alone, and is checked only when it is published."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import Select, delete, select
+
+from tidings.broadcast_type import BroadcastType
+from tidings.text import one_line
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import Workspace
+from webapp.audience import groups
+from webapp.broadcasts import lookup, rules
+from webapp.broadcasts.models import Broadcast, Draft, drafts
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid, NotFound
+from webapp.infra.inputs import Input, text
+from webapp.infra.tokens import new_id
+
+MAX_DRAFTS = 50
+REMEMBER_CLOSED = timedelta(days=30)
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+Unchecked = Annotated[str, text(4000, required=False)]
+
+
+class DraftContent(Input):
+    """The fields of a new broadcast. Any may be missing, unfinished or too long."""
+
+    type: BroadcastType = BroadcastType.ANNOUNCEMENT
+    body: Annotated[str, text(20 * rules.MAX_BODY, required=False, lines=True)] = ""
+    link: Unchecked | None = None
+    article_id: Unchecked | None = None
+    dismissable: bool | None = None
+    groups: list[groups.GroupName] = Field(default=[], max_length=200)
+    send_at: Unchecked | None = None
+    expires_at: Unchecked | None = None
+    due_at: Unchecked | None = None
+    attestation: Unchecked | None = None
+    signed_in_only: bool = False
+
+
+def listing(tx: Tx, actor: Actor, slug: str) -> Select[*tuple[Any, ...]]:
+    """Last saved first."""
+    mine = _owned(actor, workspace_for(tx, actor, Can.SEND, slug))
+    return select(drafts).filter_by(**mine, closed=False).order_by(drafts.c.saved_at.desc(), drafts.c.id)
+
+
+def get(tx: Tx, actor: Actor, slug: str, draft_id: str) -> Draft:
+    draft = _find(tx, actor, workspace_for(tx, actor, Can.SEND, slug), draft_id)
+    if draft is None or draft.closed:
+        raise NotFound("draft")
+    return draft
+
+
+def is_closed(tx: Tx, actor: Actor, workspace: Workspace, draft_id: str) -> bool:
+    draft = _find(tx, actor, workspace, draft_id)
+    return draft is not None and draft.closed
+
+
+def save(tx: Tx, actor: Actor, slug: str, draft_id: str, content: DraftContent) -> Draft:
+    """The writer chooses the id, so that the first save is as safe to repeat as any other."""
+    workspace = workspace_for(tx, actor, Can.SEND, slug)
+    if not _ID.fullmatch(draft_id):
+        raise Invalid("invalid_input", "A draft’s id is 1 to 64 letters, digits, hyphens or underscores.", field="id")
+    tx.lock(workspace)
+    if is_closed(tx, actor, workspace, draft_id):
+        raise Conflict("draft_closed", "This draft was sent or deleted.")
+    if tx.count(listing(tx, actor, slug).where(drafts.c.id != draft_id)) >= MAX_DRAFTS:
+        raise Conflict("too_many_drafts", f"You have {MAX_DRAFTS} drafts here, which is the limit. Delete one.")
+    return tx.merge(Draft(**_owned(actor, workspace), id=draft_id, content=content.model_dump(), saved_at=tx.now))
+
+
+def close(tx: Tx, actor: Actor, slug: str, draft_id: str) -> None:
+    """Also one that was never saved: its first save may still be on its way."""
+    workspace = workspace_for(tx, actor, Can.SEND, slug)
+    tx.lock(workspace)
+    mine = _owned(actor, workspace)
+    tx.run(delete(drafts).filter_by(**mine, closed=True).where(drafts.c.saved_at < tx.now - REMEMBER_CLOSED))
+    if _ID.fullmatch(draft_id):
+        tx.merge(Draft(**mine, id=draft_id, content={}, saved_at=tx.now, closed=True))
+
+
+def remove(tx: Tx, actor: Actor, slug: str, draft_id: str) -> None:
+    close(tx, actor, slug, get(tx, actor, slug, draft_id).id)
+
+
+def duplicate(tx: Tx, actor: Actor, broadcast_id: str) -> tuple[Draft, Workspace]:
+    """The same words for the same groups, with no dates."""
+    broadcast, workspace = lookup.get(tx, actor, broadcast_id, Can.SEND)
+    if broadcast.recipient_id:
+        raise Conflict("not_published", "This went to one member. Only a published broadcast can be duplicated.")
+    undated = content_of(tx, broadcast).model_copy(update=dict.fromkeys(("send_at", "expires_at", "due_at")))
+    return save(tx, actor, workspace.slug, new_id(20), undated), workspace
+
+
+def content_of(tx: Tx, broadcast: Broadcast) -> DraftContent:
+    """A deleted group stays in the list, so that publishing is refused and does not reach everyone."""
+    return DraftContent(
+        **broadcast.model_dump(include={"type", "body", "link", "article_id", "attestation", "signed_in_only"}),
+        dismissable=not broadcast.mandatory,
+        groups=groups.names_of(tx, broadcast.group_ids),
+        send_at=_written(broadcast.send_at),
+        expires_at=_written(broadcast.chosen_expires_at),
+        due_at=_written(broadcast.chosen_due_at),
+    )
+
+
+def _written(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None
+
+
+def _owned(actor: Actor, workspace: Workspace) -> dict[str, Any]:
+    return {"person_id": actor.person_id, "workspace_id": workspace.id}
+
+
+def _find(tx: Tx, actor: Actor, workspace: Workspace, draft_id: str) -> Draft | None:
+    return tx.find(Draft, **_owned(actor, workspace), id=one_line(draft_id))

@@ -1,0 +1,55 @@
+"""A person's account: who they are, where they belong, a copy of their data, and the way out."""
+
+from datetime import timedelta
+
+from webapp.accounts.models import ACTIVE
+from webapp.privacy import account, download, erasure
+from webapp.web.routing import action, page
+from webapp.web.visit import Reply, Visit
+from webapp.web.visit import download as attachment
+
+PATH = "/account"
+
+
+@page(PATH)
+def account_page(visit: Visit) -> Reply:
+    return visit.render(
+        "account/index.html",
+        memberships=[member for member in account.memberships(visit.tx, visit.actor) if member.status in ACTIVE],
+        browsers=account.browsers_signed_in(visit.tx, visit.actor),
+    )
+
+
+@action(f"{PATH}/name", form_page=account_page)
+def rename(visit: Visit) -> Reply:
+    account.rename(visit.tx, visit.actor, account.OwnDetails.parse(visit.values("name")))
+    return visit.redirect(PATH, "Your name is saved.")
+
+
+@action(f"{PATH}/sign-out")
+def sign_out_everywhere(visit: Visit) -> Reply:
+    account.sign_out_everywhere(visit.tx, visit.actor)
+    return _signed_out(visit, "You are signed out of every browser.")
+
+
+@page(f"{PATH}/data")
+def download_data(visit: Visit) -> Reply:
+    filename, content = download.as_file(visit.tx, visit.actor)
+    return attachment(filename, "application/json", iter([content]))
+
+
+@page(f"{PATH}/delete")
+def deletion_page(visit: Visit) -> Reply:
+    return visit.render("account/delete.html", outlook=erasure.outlook(visit.tx, visit.actor))
+
+
+@action(f"{PATH}/delete", form_page=deletion_page)
+def delete_account(visit: Visit) -> Reply:
+    erasure.delete_account(visit.tx, visit.actor, visit.field("confirm"))
+    return _signed_out(visit, "Your account is deleted.")
+
+
+def _signed_out(visit: Visit, flash: str) -> Reply:
+    for name in ("session", "workspace"):
+        visit.set_cookie(name, "", timedelta())
+    return visit.redirect("/sign-in", flash)

@@ -1,0 +1,75 @@
+"""Between the compose form's fields and what the services take. The form's times are in the viewer's zone."""
+
+from datetime import datetime
+from typing import Any
+
+from litestar.datastructures import FormMultiDict
+
+from tidings.broadcast_type import BroadcastType
+from webapp.broadcasts.drafts import DraftContent
+from webapp.broadcasts.models import Broadcast
+from webapp.broadcasts.publishing import NewBroadcast
+from webapp.infra.errors import Invalid
+from webapp.web.visit import Visit
+
+TIMES = ("send_at", "expires_at", "due_at")
+
+
+def new_broadcast(visit: Visit, editing: Broadcast | None = None, body: str = "") -> NewBroadcast:
+    times = {name: visit.moment(name) for name in TIMES}
+    # The field holds no seconds, and cannot name the second pass of a repeated hour. Left alone, the time stays.
+    if editing and visit.field("send_at") == _wall_time(visit, editing.send_at.isoformat()):
+        times["send_at"] = editing.send_at
+    return NewBroadcast.parse(_untimed(visit) | times | {"body": body or visit.field("body")})
+
+
+def draft_content(visit: Visit) -> DraftContent:
+    times = {name: _kept_time(visit, name) for name in TIMES}
+    if visit.field("when") == "later":
+        times["send_at"] = visit.field("send_at") and times["send_at"]  # Empty, not null: a time is still to come.
+    return DraftContent.parse(_untimed(visit) | times)
+
+
+def fill(visit: Visit, content: DraftContent, token: str = "") -> None:
+    fields = content.model_dump(include={"type", "body", "link", "article_id", "attestation"}) | {
+        **{name: _wall_time(visit, getattr(content, name) or "") for name in TIMES},
+        "token": token,
+        "when": "now" if content.send_at is None else "later",
+        "mandatory": "true" if content.type is BroadcastType.COMPLIANCE and not content.dismissable else None,
+        "methods": "signed_in" if content.signed_in_only else None,
+    }
+    filled = [(name, str(value)) for name, value in fields.items() if value]
+    visit.form = FormMultiDict([*filled, *(("groups", name) for name in content.groups)])
+
+
+def _untimed(visit: Visit) -> dict[str, Any]:
+    type_ = visit.field("type") or BroadcastType.ANNOUNCEMENT
+    mandatory = type_ == BroadcastType.COMPLIANCE and visit.checked("mandatory")
+    return {
+        "type": type_,
+        "body": visit.field("body"),
+        "link": visit.field("link") or None,
+        "article_id": visit.field("article_id") or None,
+        "dismissable": not mandatory,
+        "attestation": visit.field("attestation") if mandatory else None,
+        "signed_in_only": mandatory and visit.field("methods") == "signed_in",
+        "groups": visit.fields("groups"),
+    }
+
+
+def _kept_time(visit: Visit, name: str) -> str | None:
+    """With its zone if it is a real time, and otherwise as typed."""
+    try:
+        moment = visit.moment(name)
+    except Invalid:
+        return visit.field(name)
+    return moment.isoformat() if moment else None
+
+
+def _wall_time(visit: Visit, written: str) -> str:
+    try:
+        moment = datetime.fromisoformat(written)
+        local = moment.astimezone(visit.zone) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return written
+    return local.replace(tzinfo=None).isoformat(timespec="minutes")

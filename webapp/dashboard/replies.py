@@ -1,0 +1,21 @@
+"""What members wrote back, across a workspace's broadcasts."""
+
+from webapp.accounts.access import Can
+from webapp.delivery import replies
+from webapp.delivery.models import ReplyKind
+from webapp.infra.paging import paginate
+from webapp.web.routing import page
+from webapp.web.visit import Reply, Visit
+
+
+@page("/w/{slug:str}/replies")
+def reply_list(visit: Visit, slug: str) -> Reply:
+    workspace = visit.enter(slug, Can.VIEW)
+    broadcast_id, search, kind = visit.query("broadcast"), visit.query("q"), visit.option("kind", ReplyKind)
+    return visit.render(
+        "broadcasts/replies.html",
+        page=paginate(visit.tx, replies.received(workspace, broadcast_id, search, kind), visit.page_number),
+        counts=replies.counts(visit.tx, workspace, broadcast_id, search),
+        answered=replies.answered(visit.tx, workspace, broadcast_id),
+        filtered=bool(broadcast_id or search or kind),
+    )

@@ -1,0 +1,18 @@
+"""Sending a scheduled broadcast early, or not at all."""
+
+from webapp.broadcasts import scheduling
+from webapp.dashboard.compose import PUBLISHED
+from webapp.web.routing import action
+from webapp.web.visit import Reply, Visit
+
+
+@action("/broadcasts/{broadcast_id:str}/send")
+def send_now(visit: Visit, broadcast_id: str) -> Reply:
+    broadcast = scheduling.send_now(visit.tx, visit.actor, broadcast_id)
+    return visit.redirect(f"/broadcasts/{broadcast.id}", PUBLISHED)
+
+
+@action("/broadcasts/{broadcast_id:str}/cancel")
+def cancel(visit: Visit, broadcast_id: str) -> Reply:
+    broadcast = scheduling.cancel(visit.tx, visit.actor, broadcast_id)
+    return visit.redirect(f"/broadcasts/{broadcast.id}", "Cancelled. It no longer counts against your limit.")

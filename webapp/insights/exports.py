@@ -1,0 +1,119 @@
+"""Broadcasts, replies and members as spreadsheets.
+
+Whatever can be refused is refused before the first byte. Each batch is then a read of its own, so that a slow download
+holds no connection. `tx` must be a read. With `peek` the file is empty, and nothing goes into the audit log.
+"""
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import tuple_
+
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import Workspace, members
+from webapp.audience import groups, roster
+from webapp.broadcasts import lookup
+from webapp.broadcasts.models import broadcasts
+from webapp.compliance.evidence import Export
+from webapp.delivery import replies
+from webapp.delivery.figures import Stats
+from webapp.delivery.models import ReplyKind
+from webapp.delivery.models import replies as reply_table
+from webapp.infra import spreadsheet
+from webapp.infra.db import Database, Tx
+from webapp.insights import results
+
+BATCH = 1000
+COLUMNS = {
+    "broadcasts": (
+        *("id", "send_at", "expires_at", "state", "type", "mandatory", "version", "body", "link"),
+        *(figure.name for figure in fields(Stats)),
+        *("seconds_to_half", "mutes"),
+    ),
+    "replies": ("created_at", "email", "name", "kind", "text", "broadcast_id", "in_reply_to"),
+    "members": ("email", "name", "groups", "role", "status", "connected", "invited_at", "joined_at", "ended_at"),
+}
+Record = Mapping[Any, Any]
+# Gives the batch that follows a record, or the first batch.
+Reader = Callable[[Tx, Record | None], Sequence[Record]]
+
+
+def of_broadcasts(
+    tx: Tx, actor: Actor, slug: str, search: str, type_: BroadcastType | None, *, peek: bool = False
+) -> Export:
+    """Those that went out, newest first."""
+    workspace = workspace_for(tx, actor, Can.VIEW, slug)
+    order = broadcasts.c["send_at", "id"]
+    query = lookup.published(workspace, search, type_).order_by(None).order_by(*(each.desc() for each in order))
+
+    def read(tx: Tx, last: Record | None) -> list[Record]:
+        rest = query.where(tuple_(*order) < (last["send_at"], last["id"])) if last else query
+        return [record | (record["stats"] or {}) for record in map(asdict, results.of(tx, rest, BATCH))]
+
+    return _export(tx, actor, workspace, "broadcasts", read, {"search": search, "type": type_}, peek)
+
+
+def of_replies(
+    tx: Tx, actor: Actor, slug: str, broadcast_id: str, search: str, kind: ReplyKind | None, *, peek: bool = False
+) -> Export:
+    """Newest first."""
+    workspace = workspace_for(tx, actor, Can.VIEW, slug)
+    query = replies.received(workspace, broadcast_id, search, kind).limit(BATCH)
+
+    def read(tx: Tx, last: Record | None) -> Sequence[Record]:
+        return tx.run(query.where(reply_table.c.id < last["id"]) if last else query).mappings().all()
+
+    wanted = {"broadcast": broadcast_id, "search": search, "kind": kind}
+    return _export(tx, actor, workspace, "replies", read, wanted, peek)
+
+
+def of_members(tx: Tx, actor: Actor, slug: str, wanted: roster.Filter, *, peek: bool = False) -> Export:
+    """In the order in which they were added."""
+    workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
+    own = members.c["email", "name", "role", "status", "invited_at", "joined_at", "ended_at"]
+    query = roster.ids_matching(tx, workspace.id, wanted).add_columns(*own, roster.CONNECTED.label("connected"))
+
+    def read(tx: Tx, last: Record | None) -> list[Record]:
+        rest = query.where(members.c.id > (last["id"] if last else 0))
+        rows = tx.run(rest.order_by(members.c.id).limit(BATCH)).all()
+        placed = groups.by_member(tx, [row.id for row in rows])
+        return [row._asdict() | {"groups": "; ".join(placed[row.id])} for row in rows]
+
+    return _export(tx, actor, workspace, "members", read, asdict(wanted), peek)
+
+
+def _export(
+    tx: Tx, actor: Actor, workspace: Workspace, name: str, read: Reader, wanted: Mapping[str, object], peek: bool
+) -> Export:
+    filename = f"{name}-{workspace.slug}-{tx.now:%Y-%m-%d}.csv"
+    if peek:
+        return Export(filename, spreadsheet.MEDIA_TYPE, iter(()))
+    with tx.db.write() as writing:
+        filters = {key: value for key, value in wanted.items() if value}
+        audit.record(writing, actor, workspace.id, "list.exported", name, **filters)
+    columns = COLUMNS[name]
+    rows = ([[_cell(record.get(key)) for key in columns] for record in batch] for batch in _batches(tx.db, read))
+    return Export(filename, spreadsheet.MEDIA_TYPE, spreadsheet.stream(columns, rows))
+
+
+def _batches(db: Database, read: Reader) -> Iterator[Sequence[Record]]:
+    last = None
+    while True:
+        with db.read() as tx:
+            batch = read(tx, last)
+        yield batch
+        if len(batch) < BATCH:
+            return
+        last = batch[-1]
+        gc.collect(0)  # SQLAlchemy leaves each batch's ids in a reference cycle, and the server collects rarely.
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if isinstance(value, datetime) else value

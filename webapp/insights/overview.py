@@ -1,0 +1,108 @@
+"""A workspace at a glance. Everything here is counted from its own members and messages."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from statistics import median_low
+
+from sqlalchemy import case, func, literal_column, select
+
+from webapp.accounts.access import Actor, Can, workspace_for
+from webapp.accounts.models import ACTIVE, MemberStatus, Workspace, members
+from webapp.audience import headcount
+from webapp.audience.roster import CONNECTED
+from webapp.broadcasts import lookup
+from webapp.delivery import activity
+from webapp.infra.clock import DAY
+from webapp.infra.db import Tx
+from webapp.insights import results
+
+DEFAULT_DAYS = 30
+RECENT = 8
+_MOST_POINTS = 100
+_STEPS = (timedelta(minutes=15), timedelta(hours=1), DAY, 7 * DAY)
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """Each stage is a part of the one before."""
+
+    invited: int
+    joined: int
+    connected: int
+    active: int
+
+
+@dataclass(frozen=True)
+class Headcount:
+    at: datetime
+    subscribers: int
+
+
+@dataclass(frozen=True)
+class Growth:
+    joined: int
+    left: int
+    points: list[Headcount]
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Over the recent broadcasts. A person counts once for each."""
+
+    audience: int
+    reached: int
+    engaged: int
+    median_seconds_to_half: int | None  # Among those that have reached half.
+
+
+@dataclass(frozen=True)
+class Overview:
+    funnel: Funnel
+    growth: Growth
+    broadcasts: list[results.Result]
+    totals: Totals
+
+
+def of(tx: Tx, actor: Actor, slug: str, days: int = DEFAULT_DAYS, zone: tzinfo = UTC) -> Overview:
+    workspace = workspace_for(tx, actor, Can.VIEW, slug)
+    funnel, recent = _funnel(tx, workspace), results.of(tx, lookup.published(workspace), RECENT)
+    return Overview(funnel, _growth(tx, workspace, funnel.joined, days, zone), recent, _totals(recent))
+
+
+def _funnel(tx: Tx, workspace: Workspace) -> Funnel:
+    stops = (members.c.status != MemberStatus.JOINED, ~CONNECTED, ~activity.is_active(tx.now))
+    stage = case(*((stop, number) for number, stop in enumerate(stops)), else_=len(stops)).label("stage")
+    current = (members.c.workspace_id == workspace.id, members.c.status.in_(ACTIVE), members.c.id > 0)
+    counted = tx.run(select(stage, func.count()).where(*current).group_by(literal_column("stage"))).all()
+    return Funnel(*(sum(people for last, people in counted if last >= number) for number in range(len(stops) + 1)))
+
+
+def _growth(tx: Tx, workspace: Workspace, subscribers_now: int, days: int, zone: tzinfo) -> Growth:
+    """Counted back from today's figure, so that the line always ends on it."""
+    midnight = (tx.now - days * DAY).astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    start = max(midnight, headcount.quarter_hour(workspace.created_at).astimezone(zone))
+    step = next((step for step in _STEPS if (tx.now - start) / step < _MOST_POINTS), _STEPS[-1])
+    changes = headcount.changes(tx, workspace.id, start.astimezone(UTC))
+    joined, left = sum(each.arrivals for each in changes), sum(each.departures for each in changes)
+    points, count = [], subscribers_now - joined + left
+    # Whole days go by the viewer's calendar, and shorter steps by the clock.
+    moment = start if step >= DAY else start.astimezone(UTC)
+    changes.reverse()
+    while moment < tx.now:
+        while changes and changes[-1].start < moment:
+            change = changes.pop()
+            count += change.arrivals - change.departures
+        points.append(Headcount(moment.astimezone(UTC), max(0, count)))
+        moment = (moment.replace(hour=0, minute=0) if step >= DAY else moment) + step
+    return Growth(joined, left, [*points, Headcount(tx.now, subscribers_now)])
+
+
+def _totals(recent: list[results.Result]) -> Totals:
+    counted = [each.stats for each in recent if each.stats]
+    halves = [each.seconds_to_half for each in recent if each.seconds_to_half is not None]
+    return Totals(
+        audience=sum(stats.audience for stats in counted),
+        reached=sum(stats.reached for stats in counted),
+        engaged=sum(stats.engaged for stats in counted),
+        median_seconds_to_half=median_low(halves) if halves else None,
+    )

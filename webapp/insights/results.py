@@ -1,0 +1,65 @@
+"""How each broadcast that went out has done, from its stored tally."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, func, select
+
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts.models import members
+from webapp.audience.models import mutes
+from webapp.broadcasts.models import WENT_OUT, State, broadcasts
+from webapp.delivery.figures import Stats
+from webapp.delivery.models import deliveries, tallies
+from webapp.delivery.queries import d
+from webapp.delivery.tallies import with_stats
+from webapp.infra.db import Tx
+from webapp.infra.tables import epoch
+
+MUTE_HOURS = 24
+
+# From the few who muted to their deliveries, by primary key. As a join, a planner could read every delivery instead.
+_REACHED_AT = (
+    select(d.reached_at)
+    .where(d.broadcast_id == broadcasts.c.id, d.version == broadcasts.c.version, d.member_id == members.c.id)
+    .correlate_except(deliveries)
+    .scalar_subquery()
+)
+_MUTES = (
+    select(func.count())
+    .select_from(mutes)
+    .join(members, (members.c.person_id == mutes.c.person_id) & (members.c.workspace_id == mutes.c.workspace_id))
+    .where(mutes.c.workspace_id == broadcasts.c.workspace_id)
+    .where((epoch(mutes.c.created_at) - epoch(_REACHED_AT)).between(0, MUTE_HOURS * 3600))
+    .correlate(broadcasts)
+    .scalar_subquery()
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    state: State
+    type: BroadcastType
+    mandatory: bool
+    body: str
+    link: str | None
+    version: int
+    send_at: datetime
+    expires_at: datetime
+    stats: Stats | None  # None until it is first counted.
+    seconds_to_half: int | None
+    mutes: int  # Who muted this workspace within MUTE_HOURS of being reached by it, and have not unmuted it.
+
+
+def of(tx: Tx, listed: Select[*tuple[Any, ...]], limit: int) -> list[Result]:
+    """The first of an ordered query of broadcasts."""
+    went_out = listed.with_only_columns(broadcasts.c.id).where(broadcasts.c.state.in_(WENT_OUT))
+    ids = list(tx.run(went_out.limit(limit)).scalars())
+    own = broadcasts.c["id", "state", "type", "mandatory", "body", "link", "version", "send_at", "expires_at"]
+    query = with_stats(select(*own, _MUTES.label("mutes"))).add_columns(tallies.c.seconds_to_half)
+    rows = {row.id: row._asdict() for row in tx.run(query.where(broadcasts.c.id.in_(ids)))}
+    for row in rows.values():
+        row["stats"] = row["stats"] and Stats(**row["stats"])
+    return [Result(**rows[id_]) for id_ in ids]

@@ -1,0 +1,40 @@
+"""Suspending a workspace, and lifting that. Each feature holds itself to it, by `refuse_if_suspended`."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import select
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Workspace
+from webapp.broadcasts.models import DELIVERABLE, Origin, broadcasts
+from webapp.compliance import chasing
+from webapp.infra.db import Tx
+from webapp.infra.inputs import Input, text
+from webapp.operations import report_desk, workspace_desk
+
+
+class Suspension(Input):
+    reason: Annotated[str, text(500)] = Field(description="The workspace's admins and auditors can read this.")
+
+
+def suspend(tx: Tx, actor: Actor, slug: str, suspension: Suspension) -> Workspace:
+    """Upholds its open reports. Doing it again replaces the reason."""
+    tx.lock(workspace := workspace_desk.find(tx, actor, slug))
+    if workspace.suspension_reason != suspension.reason:
+        audit.record(tx, actor, workspace.id, "workspace.suspended", workspace.name, reason=suspension.reason)
+    workspace.suspended_at, workspace.suspension_reason = workspace.suspended_at or tx.now, suspension.reason
+    report_desk.uphold_all(tx, workspace)
+    return workspace
+
+
+def lift(tx: Tx, actor: Actor, slug: str) -> Workspace:
+    tx.lock(workspace := workspace_desk.find(tx, actor, slug))
+    if workspace.suspended_at:
+        workspace.suspended_at, workspace.suspension_reason = None, ""
+        audit.record(tx, actor, workspace.id, "workspace.restored", workspace.name)
+        notices = select(broadcasts.c.id).filter_by(workspace_id=workspace.id, origin=Origin.PUBLISHED, mandatory=True)
+        for notice in tx.run(notices.where(broadcasts.c.state.in_(DELIVERABLE))).all():
+            chasing.soon(tx, notice.id)
+    return workspace

@@ -1,0 +1,207 @@
+"""What the sender's three tools do and say."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from mcp.types import Tool, ToolAnnotations
+from pydantic import BaseModel, Field
+
+from tidings.inbox_tools import Arguments
+from tidings.text import one_line, quoted
+from tidings.validation import flat_schema
+from webapp.accounts import workspaces
+from webapp.accounts.access import Actor, Can, refuse_if_suspended, workspace_for
+from webapp.accounts.models import Workspace
+from webapp.broadcasts import allowance, lookup, publishing
+from webapp.broadcasts.models import DELIVERABLE, WENT_OUT, Broadcast, Origin, State, broadcasts
+from webapp.broadcasts.publishing import NewBroadcast
+from webapp.delivery import figures, tallies, wording
+from webapp.infra.clock import DAY, spell
+from webapp.infra.db import Database, Tx
+from webapp.infra.errors import Invalid
+from webapp.infra.tokens import sha256
+from webapp.outreach import follow_ups
+
+RECENT = 10
+_EXCERPT_CHARACTERS = 50
+_NAMED_WORKSPACES = 20
+_NOT_A_READING = "Reached means that it was given to a person's AI tool or opened by them; a showing is not a reading."
+
+WorkspaceName = Annotated[
+    str | None, Field(max_length=100, description="The workspace's slug or name. Needed only if the user has several.")
+]
+
+
+class PreviewBroadcast(NewBroadcast):
+    workspace: WorkspaceName = None
+
+    def broadcast(self) -> NewBroadcast:
+        return NewBroadcast.parse(self.model_dump(include=set(NewBroadcast.model_fields), exclude_unset=True))
+
+
+class SendBroadcast(PreviewBroadcast):
+    idempotency_key: str | None = Field(
+        None, max_length=255, description="Optional. Calls with one key send once; a new key sends the same text again."
+    )
+
+
+class BroadcastStats(Arguments):
+    broadcast_id: str | None = Field(None, max_length=100, description="Without it, the recent broadcasts are listed.")
+    workspace: WorkspaceName = None
+
+
+def preview_broadcast(db: Database, actor: Actor, _client: str, asked: PreviewBroadcast) -> str:
+    with db.read() as tx:
+        workspace = _workspace(tx, actor, Can.SEND, asked.workspace)
+        refuse_if_suspended(workspace)
+        draft = publishing.compose(tx, actor, workspace, asked.broadcast(), Origin.PUBLISHED)
+        return "\n".join(
+            [
+                f"Preview for {workspace.slug}: nothing was sent. The id and the link's address are samples.",
+                f"Text: {wording.sample(tx, draft, workspace.name)}",
+                _audience(tx, draft),
+                f"Goes out {spell(draft.send_at) if draft.state is State.SCHEDULED else 'at once'}. "
+                f"Expires {spell(draft.expires_at)}.",
+                allowance.standing(tx, workspace, draft.send_at),
+            ]
+        )
+
+
+def send_broadcast(db: Database, actor: Actor, _client: str, asked: SendBroadcast) -> str:
+    new = asked.broadcast()
+    with db.write() as tx:
+        workspace = _workspace(tx, actor, Can.SEND, asked.workspace)
+        tx.lock(workspace)
+        if key := asked.idempotency_key:
+            earlier = tx.find(Broadcast, workspace_id=workspace.id, idempotency_key=sha256(key))
+            broadcast = publishing.publish(tx, actor, workspace.slug, new, key)
+        else:
+            earlier = _same_today(tx, workspace, new)
+            broadcast = earlier or publishing.publish(tx, actor, workspace.slug, new)
+        page = f"Its page: {tx.settings.public_url}/broadcasts/{broadcast.id}"
+        if earlier:
+            return (
+                f"Nothing new was sent: this repeats broadcast {broadcast.id} of {spell(broadcast.created_at)}, "
+                f"which is {_state(tx, broadcast)}. A call with a new idempotency_key would send it again.\n{page}"
+            )
+        when = f"scheduled for {spell(broadcast.send_at)}" if broadcast.state is State.SCHEDULED else "published"
+        lead = f"Broadcast {broadcast.id} is {when} in {workspace.slug}. It expires {spell(broadcast.expires_at)}."
+        return "\n".join([lead, _audience(tx, broadcast), allowance.standing(tx, workspace, broadcast.send_at), page])
+
+
+def broadcast_stats(db: Database, actor: Actor, _client: str, asked: BroadcastStats) -> str:
+    with db.read() as tx:
+        if asked.broadcast_id:
+            return _one(tx, lookup.get(tx, actor, asked.broadcast_id.lower())[0])
+        return _recent(tx, _workspace(tx, actor, Can.VIEW, asked.workspace))
+
+
+def _workspace(tx: Tx, actor: Actor, can: Can, named: str | None) -> Workspace:
+    mine, wanted = workspaces.mine(tx, actor), one_line(named or "").casefold()
+    allowed = [row for row in mine if row.role in can.roles]
+    if any(row.slug == wanted for row in mine):
+        return workspace_for(tx, actor, can, wanted)
+    found = [row for row in allowed if wanted in ("", row.name.casefold())]
+    if len(found) != 1:
+        choices = ", ".join(row.slug for row in (found or allowed)[:_NAMED_WORKSPACES]) or "none"
+        cause = "Several workspaces fit" if found else f"You have no such workspace in which you can {can.phrase}"
+        raise Invalid("unknown_workspace", f"{cause}. The choices are: {choices}.", field="workspace")
+    return workspace_for(tx, actor, can, found[0].slug)
+
+
+def _same_today(tx: Tx, workspace: Workspace, new: NewBroadcast) -> Broadcast | None:
+    """An agent that lost an answer calls again with the same arguments, and seldom with a key."""
+    return tx.find(
+        Broadcast,
+        broadcasts.c.created_at > tx.now - DAY,
+        broadcasts.c.send_at > tx.now - DAY,  # Follows from the line above, and has an index.
+        broadcasts.c.state.in_([State.SCHEDULED, *DELIVERABLE]),
+        workspace_id=workspace.id,
+        origin=Origin.PUBLISHED,
+        request_hash=new.fingerprint(),
+    )
+
+
+def _audience(tx: Tx, broadcast: Broadcast) -> str:
+    forecast = figures.forecast(tx, broadcast)
+    return (
+        f"Audience: {forecast.reachable:,} of {forecast.audience:,} can get it in their AI tool "
+        f"({forecast.muted:,} muted, {forecast.not_joined:,} not joined)."
+    )
+
+
+def _state(tx: Tx, broadcast: Any) -> str:
+    return "expired" if broadcast.state in DELIVERABLE and broadcast.expires_at <= tx.now else str(broadcast.state)
+
+
+def _one(tx: Tx, broadcast: Broadcast) -> str:
+    lines = [f"Broadcast {broadcast.id} ({broadcast.type}, {_state(tx, broadcast)}): {quoted(broadcast.body)}"]
+    if broadcast.state not in WENT_OUT:
+        lines.append(f"It has not gone out, so it has no figures. Its time: {spell(broadcast.send_at)}.")
+    else:
+        counts = {name.replace("_", "-"): count for name, count in vars(figures.stats(tx, broadcast)).items()}
+        reasons = {name.replace("_", " "): n for name, n in figures.why_unreached(tx, broadcast).items() if n}
+        lines += [
+            f"Sent {spell(broadcast.send_at)}. Expiry: {spell(broadcast.expires_at)}.",
+            f"Figures: {_listed(counts)}.",
+            f"Not reached: {_listed(reasons) or 'nobody'}.",
+            _NOT_A_READING,
+        ]
+    if follow_up := follow_ups.progress(tx, broadcast):
+        lines.append(f"E-mail follow-up of {spell(follow_up.send_at)}: {follow_up.state}, {follow_up.mailed:,} mailed.")
+    return "\n".join([*lines, f"Its page: {tx.settings.public_url}/broadcasts/{broadcast.id}"])
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
+def _recent(tx: Tx, workspace: Workspace) -> str:
+    lines = []
+    for row in tx.run(tallies.with_stats(lookup.published(workspace)).limit(RECENT)):
+        excerpt = row.body[:_EXCERPT_CHARACTERS] + "…" * (len(row.body) > _EXCERPT_CHARACTERS)
+        reach = "reached {reached:,} of {audience:,}, engaged {engaged:,}".format_map(row.stats) if row.stats else None
+        facts = f"{row.type}, {_state(tx, row)}, {spell(row.send_at)}"
+        lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or 'no figures yet'}")
+    if not lines:
+        return f"{workspace.slug} has no broadcasts yet."
+    return "\n".join([f"The latest broadcasts of {workspace.slug}, newest first:", *lines, _NOT_A_READING])
+
+
+_READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_PREVIEW = Tool(
+    name="preview_broadcast",
+    title="Preview a broadcast",
+    description="Show what a broadcast to the members of the user's workspace would be, without sending it: the exact "
+    "text that their assistants would get, the audience after mutes, and the sends left. "
+    "Takes the same arguments as send_broadcast.",
+    input_schema=flat_schema(PreviewBroadcast),
+    annotations=_READ_ONLY,
+)
+_SEND = Tool(
+    name="send_broadcast",
+    title="Send a broadcast",
+    description="Send or schedule a broadcast to the members of the user's workspace, in its name. For use when the "
+    "user has approved the text: it reaches real people and uses one of a few daily sends. Safe to retry: the same "
+    "arguments within 24 hours send once.",
+    input_schema=flat_schema(SendBroadcast),
+    # What people have been shown cannot be taken back.
+    annotations=ToolAnnotations(
+        read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=True
+    ),
+    _meta={"anthropic/requiresUserInteraction": True},
+)
+_STATS = Tool(
+    name="broadcast_stats",
+    title="Broadcast figures",
+    description="The figures of one of the user's broadcasts (audience, reach, engagement, and why the rest were not "
+    "reached), or without an id a list of the recent ones.",
+    input_schema=flat_schema(BroadcastStats),
+    annotations=_READ_ONLY,
+)
+
+TOOLS: tuple[tuple[Tool, type[BaseModel], Callable[[Database, Actor, str, Any], str]], ...] = (
+    (_PREVIEW, PreviewBroadcast, preview_broadcast),
+    (_SEND, SendBroadcast, send_broadcast),
+    (_STATS, BroadcastStats, broadcast_stats),
+)

@@ -1,0 +1,133 @@
+"""The jobs of a follow-up: a pass that finds those not reached, and one mail to each."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Select, select, update
+
+from webapp.accounts.models import Member, MemberStatus, Person, Workspace, members, people
+from webapp.audience.preferences import is_muted
+from webapp.audience.quiet_hours import QuietHours
+from webapp.broadcasts import lookup
+from webapp.broadcasts.models import DELIVERABLE, Broadcast, State
+from webapp.delivery.fan_out import BATCH
+from webapp.delivery.models import deliveries
+from webapp.delivery.queries import d, of_version
+from webapp.infra import mailer
+from webapp.infra.db import Database, Tx
+from webapp.jobs.queue import Payload, enqueue, enqueue_many
+from webapp.outreach import follow_ups, unsubscribing
+from webapp.outreach.models import FollowUp, FollowUpMail, MailState, follow_up_mails
+
+SEND = "follow_up.mail"
+_LOOK_AGAIN = timedelta(minutes=15)
+_SUBJECT_CHARACTERS = 70
+
+
+def step(tx: Tx, payload: Payload) -> Payload | None:
+    """One batch. The cursor is in the follow-up's row, so passes that overlap do no harm."""
+    follow_up = follow_ups.held(tx, payload["broadcast_id"])
+    if follow_up is None or follow_up.cancelled_at or follow_up.queued_at:
+        return None
+    broadcast = tx.get_one(Broadcast, follow_up.broadcast_id)
+    if broadcast.state not in (State.SCHEDULED, *DELIVERABLE):
+        return None
+    if later := _not_before(tx, broadcast, follow_up):
+        follow_ups.wake(tx, broadcast.id, later)
+        return None
+    if broadcast.expires_at <= tx.now:
+        return None
+    rest = _unreached(broadcast).where(d.member_id > follow_up.last_member_id).order_by(d.member_id)
+    batch = tx.run(rest.limit(BATCH)).scalars().all()
+    if batch:
+        follow_up.last_member_id = batch[-1]
+        queued = tx.upsert(follow_up_mails).on_conflict_do_update(
+            index_elements=["broadcast_id", "member_id"],
+            set_={"state": MailState.QUEUED},
+            where=follow_up_mails.c.state == MailState.SKIPPED,
+        )
+        rows = [{"broadcast_id": broadcast.id, "member_id": to, "state": MailState.QUEUED} for to in batch]
+        fresh = tx.run(queued.returning(follow_up_mails.c.member_id), rows).scalars()
+        enqueue_many(tx, SEND, [{"broadcast_id": broadcast.id, "member_id": to} for to in fresh])
+    if len(batch) == BATCH:
+        return payload
+    follow_up.queued_at = tx.now
+    return None
+
+
+def _not_before(tx: Tx, broadcast: Broadcast, follow_up: FollowUp) -> datetime | None:
+    if broadcast.state is State.SCHEDULED:
+        # It may be moved, but to no time earlier than now.
+        return tx.now + timedelta(hours=follow_up.after_hours)
+    if (due := follow_ups.time_of(broadcast, follow_up.after_hours)) > tx.now:
+        return due
+    return tx.now + _LOOK_AGAIN if broadcast.state is State.SENDING else None
+
+
+def _unreached(broadcast: Broadcast) -> Select[*tuple[Any, ...]]:
+    """The ids of the members who may be mailed."""
+    return (
+        select(d.member_id)
+        .select_from(deliveries.join(members).join(people))
+        .where(
+            of_version(broadcast),
+            d.reached_at.is_(None),
+            members.c.status == MemberStatus.JOINED,
+            ~people.c.only_when_asked,
+            ~is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type),
+        )
+    )
+
+
+def send(db: Database, payload: Payload) -> None:
+    """Everything is checked again here, because a queue of thousands, or a retry, can take hours."""
+    # A write, so that a pass that starts again either finds this mail skipped or is seen by it.
+    with db.write() as tx:
+        follow_up = follow_ups.held(tx, payload["broadcast_id"])
+        mail = tx.find(FollowUpMail, **payload, state=MailState.QUEUED)
+        if follow_up is None or mail is None:
+            return
+        broadcast, member = tx.get_one(Broadcast, mail.broadcast_id), tx.get_one(Member, mail.member_id)
+        sender = tx.get_one(Workspace, broadcast.workspace_id)
+        is_owed = tx.run(_unreached(broadcast).where(d.member_id == member.id)).first() is not None
+        if not is_owed or not _may_go(tx, follow_up, broadcast, sender):
+            mail.state = MailState.SKIPPED
+            return
+        if _wants_quiet(tx, tx.get_one(Person, member.person_id)):
+            enqueue(tx, SEND, payload, at=tx.now + _LOOK_AGAIN)
+            return
+        has_article = broadcast.article_id and lookup.has_article(tx, sender, broadcast.article_id)
+        unsubscribe = unsubscribing.address(tx, broadcast.id, member.id)
+    body = broadcast.body
+    mailer.send(
+        db.settings,
+        "follow_up",
+        to=member.email,
+        subject=f"{sender.name}: {body if len(body) <= _SUBJECT_CHARACTERS else body[: _SUBJECT_CHARACTERS - 1] + '…'}",
+        headers={"List-Unsubscribe": f"<{unsubscribe}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"},
+        broadcast=broadcast,
+        sender=sender.name,
+        member=member,
+        article=f"{db.settings.public_url}/w/{sender.slug}/articles/{broadcast.article_id}" if has_article else None,
+        unsubscribe=unsubscribe,
+    )
+    with db.write() as tx:
+        _record(tx, payload, MailState.SENT)
+
+
+def gave_up(tx: Tx, payload: Payload, _reason: str) -> None:
+    _record(tx, payload, MailState.FAILED)
+
+
+def _may_go(tx: Tx, follow_up: FollowUp, broadcast: Broadcast, sender: Workspace) -> bool:
+    is_due = follow_up.cancelled_at is None and follow_ups.time_of(broadcast, follow_up.after_hours) <= tx.now
+    return is_due and sender.suspended_at is None and follow_ups.obstacle(tx, broadcast) is None
+
+
+def _wants_quiet(tx: Tx, person: Person) -> bool:
+    hours = QuietHours.of(person)
+    return (person.snoozed_until or tx.now) > tx.now or (hours is not None and hours.cover(tx.now))
+
+
+def _record(tx: Tx, payload: Payload, state: MailState) -> None:
+    tx.run(update(follow_up_mails).filter_by(**payload).values(state=state))

@@ -1,0 +1,127 @@
+"""Setting and cancelling the e-mail that follows a broadcast up, and saying how it stands."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from webapp.accounts import audit
+from webapp.accounts.access import Actor, Can, refuse_if_suspended
+from webapp.broadcasts import lookup, rules
+from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin, State
+from webapp.infra.clock import spell
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid, NotFound
+from webapp.infra.inputs import Input
+from webapp.jobs import queue
+from webapp.outreach.models import FollowUp, MailState, follow_up_mails
+
+PASS = "follow_up.pass"
+
+
+class Delay(Input):
+    after_hours: int = Field(ge=1, le=rules.MAX_LIFE.days * 24, description="Counted from when the broadcast goes out.")
+
+
+class Stage(StrEnum):
+    WAITING = "waiting"
+    SENDING = "sending"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    LAPSED = "lapsed"  # The broadcast ended first.
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: Stage
+    after_hours: int
+    send_at: datetime
+    queued: int
+    mailed: int
+    failed: int
+
+
+def time_of(broadcast: Broadcast, after_hours: int) -> datetime:
+    return broadcast.send_at + timedelta(hours=after_hours)
+
+
+def is_running(tx: Tx, broadcast: Broadcast) -> bool:
+    return broadcast.state in (State.SCHEDULED, *DELIVERABLE) and broadcast.expires_at > tx.now
+
+
+def obstacle(tx: Tx, broadcast: Broadcast) -> Conflict | None:
+    """Why this broadcast cannot be followed up."""
+    if broadcast.mandatory:
+        return Conflict("mandatory", "A mandatory notice has its own e-mails and reminders.")
+    if broadcast.origin is not Origin.PUBLISHED:
+        return Conflict("not_live", "Only a published broadcast can be followed up.")
+    if not is_running(tx, broadcast):
+        return Conflict("not_live", "This broadcast is no longer running, so it cannot be followed up.")
+    if not tx.settings.smtp_url:
+        return Conflict("no_mail_server", "No mail server is set up. Ask the operator to set TIDINGS_SMTP_URL.")
+    return None
+
+
+def arrange(tx: Tx, actor: Actor, broadcast_id: str, delay: Delay) -> Progress:
+    """If that time has passed, the mail goes at once. Nobody is ever mailed twice about one broadcast."""
+    broadcast, workspace = lookup.held(tx, actor, broadcast_id, Can.SEND)
+    refuse_if_suspended(workspace)
+    if refusal := obstacle(tx, broadcast):
+        raise refusal
+    if time_of(broadcast, delay.after_hours) >= broadcast.expires_at:
+        problem = f"The broadcast expires before that, on {spell(broadcast.expires_at)}. Choose less, or extend it."
+        raise Invalid("follow_up_after_expiry", problem, field="after_hours")
+    follow_up = held(tx, broadcast.id) or FollowUp(broadcast_id=broadcast.id, after_hours=delay.after_hours)
+    follow_up.after_hours, follow_up.last_member_id = delay.after_hours, 0
+    follow_up.queued_at = follow_up.cancelled_at = None
+    tx.add(follow_up)
+    wake(tx, broadcast.id, tx.now)
+    audit.record(tx, actor, workspace.id, "follow_up.set", broadcast.id, hours=delay.after_hours)
+    return _progress(tx, broadcast, follow_up)
+
+
+def cancel(tx: Tx, actor: Actor, broadcast_id: str) -> None:
+    """Also stops the mail that is still queued."""
+    broadcast, workspace = lookup.get(tx, actor, broadcast_id, Can.SEND)
+    follow_up = held(tx, broadcast.id)
+    if follow_up is None:
+        raise NotFound("follow-up")
+    if _progress(tx, broadcast, follow_up).state is Stage.DONE:
+        raise Conflict("already_mailed", "This follow-up has already gone out.")
+    if follow_up.cancelled_at is None:
+        follow_up.cancelled_at = tx.now
+        audit.record(tx, actor, workspace.id, "follow_up.cancelled", broadcast.id)
+
+
+def progress(tx: Tx, broadcast: Broadcast) -> Progress | None:
+    follow_up = tx.get(FollowUp, broadcast.id)
+    return _progress(tx, broadcast, follow_up) if follow_up else None
+
+
+def held(tx: Tx, broadcast_id: str) -> FollowUp | None:
+    return tx.get(FollowUp, broadcast_id, with_for_update={"key_share": True})
+
+
+def wake(tx: Tx, broadcast_id: str, at: datetime) -> None:
+    """Sets the follow-up's one timer."""
+    timer = f"{PASS}:{broadcast_id}"
+    queue.cancel(tx, timer)
+    queue.enqueue(tx, PASS, {"broadcast_id": broadcast_id}, at=at, unique_key=timer)
+
+
+def _progress(tx: Tx, broadcast: Broadcast, follow_up: FollowUp) -> Progress:
+    by_state = select(follow_up_mails.c.state, func.count()).where(follow_up_mails.c.broadcast_id == broadcast.id)
+    counts = dict.fromkeys(MailState, 0) | {row[0]: row[1] for row in tx.run(by_state.group_by("state"))}
+    send_at = time_of(broadcast, follow_up.after_hours)
+    if follow_up.cancelled_at:
+        stage = Stage.CANCELLED
+    elif follow_up.queued_at and not counts[MailState.QUEUED]:
+        stage = Stage.DONE
+    elif not is_running(tx, broadcast):
+        stage = Stage.LAPSED
+    else:
+        stage = Stage.WAITING if send_at > tx.now else Stage.SENDING
+    queued, mailed, failed = counts[MailState.QUEUED], counts[MailState.SENT], counts[MailState.FAILED]
+    return Progress(stage, follow_up.after_hours, send_at, queued, mailed, failed)

@@ -1,0 +1,51 @@
+"""A person's own account: their name, their workspaces and their browser sessions."""
+
+from typing import Annotated, Any
+
+from sqlalchemy import Row, delete, select
+
+from webapp.accounts.access import Actor
+from webapp.accounts.models import Person, Scope, browser_sessions, members, sign_in_links, workspaces
+from webapp.infra.db import Tx
+from webapp.infra.errors import Forbidden
+from webapp.infra.inputs import Input, text
+
+Membership = Row[*tuple[Any, ...]]
+
+
+class OwnDetails(Input):
+    name: Annotated[str, text(200, required=False)]
+
+
+def owner(tx: Tx, actor: Actor) -> Person:
+    """An account spans every workspace and key, so a key of narrower reach has no say in it."""
+    actor.need(Scope.KEYS)
+    actor.need(Scope.READ)
+    if actor.workspace_id:
+        raise Forbidden("key_bound", "This key is for one workspace. Use one that is not, or the Account page.")
+    return tx.get_one(Person, actor.person_id)
+
+
+def memberships(tx: Tx, actor: Actor) -> list[Membership]:
+    """Past ones and invitations too, each with its workspace's `slug`, `kind` and name, as `workspace`."""
+    query = select(members, *workspaces.c["slug", "kind"], workspaces.c.name.label("workspace")).join(workspaces)
+    return list(tx.run(query.where(members.c.person_id == owner(tx, actor).id).order_by(workspaces.c.name)))
+
+
+def rename(tx: Tx, actor: Actor, details: OwnDetails) -> Person:
+    """A workspace that has a name for them keeps it."""
+    person = owner(tx, actor)
+    person.name = details.name
+    return person
+
+
+def browsers_signed_in(tx: Tx, actor: Actor) -> int:
+    own = select(browser_sessions).filter_by(person_id=owner(tx, actor).id)
+    return tx.count(own.where(browser_sessions.c.expires_at > tx.now))
+
+
+def sign_out_everywhere(tx: Tx, actor: Actor) -> None:
+    """Unused sign-in links end too, since each could start a session."""
+    person = owner(tx, actor)
+    tx.run(delete(browser_sessions).filter_by(person_id=person.id))
+    tx.run(delete(sign_in_links).filter_by(email=person.email))

@@ -1,0 +1,167 @@
+"""Deleting an account.
+
+What senders count passes to a nameless stand-in. An org keeps its evidence, and keeps the person on its list as
+`invited`: only its admins take someone off that, so deleting an account is no way out of a notice.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Select, delete, select, update
+
+from webapp.accounts import audit, people, sign_in
+from webapp.accounts.access import Actor
+from webapp.accounts.models import ACTIVE, Member, MemberStatus, Person, Role, Workspace, WorkspaceKind, members
+from webapp.audience import standing
+from webapp.audience.models import placements
+from webapp.infra.db import Tx
+from webapp.infra.errors import Conflict, Invalid
+from webapp.infra.tokens import new_id
+from webapp.jobs.models import jobs
+from webapp.privacy import account
+from webapp.privacy.account import Membership
+from webapp.privacy.holdings import HOLDINGS, By, Fate, Holding, naming
+
+STAND_IN_NAME = "Deleted account"
+STAND_IN_DOMAIN = "deleted.invalid"  # Reserved, so no mail reaches it and nobody signs in with it.
+_HOLDING = {holding.section: holding for holding in HOLDINGS}
+
+
+@dataclass(frozen=True)
+class KeptByOrg:
+    membership: Membership
+    notices: int
+    acknowledgments: int
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What deleting the account would do, and what stands in its way."""
+
+    experts: list[Membership]
+    orgs: list[KeptByOrg]
+    last_admin_of: list[Membership]
+    last_operator: bool
+
+
+def outlook(tx: Tx, actor: Actor) -> Outlook:
+    person, memberships = account.owner(tx, actor), account.memberships(tx, actor)
+    return Outlook(
+        experts=[member for member in memberships if member.kind is WorkspaceKind.EXPERT],
+        orgs=[_kept_by(tx, member) for member in memberships if member.kind is WorkspaceKind.ORG],
+        last_admin_of=[member for member in memberships if _is_last_admin(tx, member)],
+        last_operator=person.is_operator and tx.find(Person, Person.id != person.id, is_operator=True) is None,
+    )
+
+
+def delete_account(tx: Tx, actor: Actor, typed_address: str) -> None:
+    person = account.owner(tx, actor)
+    if typed_address.strip().lower() != person.email:
+        raise Invalid("not_confirmed", f"To confirm, type your address: {person.email}", field="confirm")
+    _lock(tx, actor, person)
+    _refuse_if_needed(outlook(tx, actor))
+    stand_in = people.person_for(tx, f"{new_id()}@{STAND_IN_DOMAIN}")
+    stand_in.name = STAND_IN_NAME
+    heirs = {
+        member.id: _end_membership(tx, actor, member, stand_in) for member in tx.find_all(Member, person_id=person.id)
+    }
+    successors: dict[By, Mapping[Any, Any]] = {
+        By.PERSON: {person.id: stand_in.id},
+        By.MEMBER: heirs,
+        By.ADDRESS: {person.email: stand_in.email},
+    }
+    for holding in HOLDINGS:
+        for name, successor in successors[holding.by].items():
+            _erase(tx, holding, name, successor)
+    tx.run(delete(jobs).where(jobs.c.name == sign_in.SEND_LINK, jobs.c.payload["email"].as_string() == person.email))
+    _forget(tx, person)
+
+
+def _lock(tx: Tx, actor: Actor, person: Person) -> None:
+    """So that two operators, or two admins, cannot each leave the other as the last. Always in one order."""
+    peers = tx.find_all(Person, is_operator=True, order_by=Person.id) if person.is_operator else [person]
+    for peer in peers:
+        tx.lock(peer)
+    for workspace_id in sorted(member.workspace_id for member in account.memberships(tx, actor)):
+        tx.lock(tx.get_one(Workspace, workspace_id))
+
+
+def _refuse_if_needed(found: Outlook) -> None:
+    if found.last_operator:
+        raise Conflict(
+            "last_operator",
+            "You are the only operator. Make someone else one first, with “tidings operator-key EMAIL”.",
+        )
+    if found.last_admin_of:
+        names = ", ".join(member.workspace for member in found.last_admin_of)
+        raise Conflict("last_admin", f"You are the only admin of {names}. Make another joined member an admin first.")
+
+
+def _is_last_admin(tx: Tx, member: Membership) -> bool:
+    if (member.role, member.status) != (Role.ADMIN, MemberStatus.JOINED):
+        return False
+    admins = select(members.c.id).filter_by(workspace_id=member.workspace_id, role=Role.ADMIN, status=member.status)
+    return tx.count(admins) == 1
+
+
+def _kept_by(tx: Tx, member: Membership) -> KeptByOrg:
+    deliveries = _HOLDING["deliveries"]
+    notices = _broadcasts_in(tx, deliveries, member.id).where(deliveries.spared)
+    return KeptByOrg(member, tx.count(notices), tx.count(_broadcasts_in(tx, _HOLDING["acknowledgments"], member.id)))
+
+
+def _broadcasts_in(tx: Tx, holding: Holding, member_id: int) -> Select[*tuple[Any, ...]]:
+    return select(holding.column.table.c.broadcast_id).where(naming(tx, holding, member_id)).distinct()
+
+
+def _end_membership(tx: Tx, actor: Actor, member: Member, stand_in: Person) -> int:
+    """Gives the member who inherits what is anonymised."""
+    workspace = tx.get_one(Workspace, member.workspace_id)
+    if workspace.kind is WorkspaceKind.ORG:
+        return _step_back(tx, actor, member, stand_in)
+    was_active = member.status in ACTIVE
+    member.person_id, member.email, member.name = stand_in.id, stand_in.email, stand_in.name
+    tx.run(delete(placements).filter_by(member_id=member.id))
+    if was_active:
+        standing.move_one(tx, member, MemberStatus.LEFT)
+        audit.record(tx, Actor.signed_in(stand_in), workspace.id, "member.left", stand_in.email)
+    return member.id
+
+
+def _step_back(tx: Tx, actor: Actor, member: Member, stand_in: Person) -> int:
+    if member.status == MemberStatus.JOINED:
+        audit.record(tx, actor, member.workspace_id, "member.account_deleted", member.email, role=member.role)
+        standing.move_one(tx, member, MemberStatus.INVITED)
+    member.role = Role.SUBSCRIBER  # So that accepting again restores no power by accident.
+    deliveries = _HOLDING["deliveries"]
+    if not tx.count(_broadcasts_in(tx, deliveries, member.id).where(~deliveries.spared)):
+        return member.id
+    heir = Member(
+        workspace_id=member.workspace_id,
+        person_id=stand_in.id,
+        email=stand_in.email,
+        name=stand_in.name,
+        status=MemberStatus.LEFT,
+        created_at=tx.now,
+        ended_at=tx.now,
+    )
+    return tx.insert(heir).id
+
+
+def _erase(tx: Tx, holding: Holding, name: int | str, successor: int | str) -> None:
+    if holding.fate is Fate.KEPT:
+        return
+    table, theirs = holding.column.table, naming(tx, holding, name) & ~holding.spared
+    if holding.fate is Fate.DELETED:
+        tx.run(delete(table).where(theirs))
+    else:
+        tx.run(update(table).where(theirs).values({holding.column.name: successor, **holding.blanked}))
+
+
+def _forget(tx: Tx, person: Person) -> None:
+    """An address on an org's list needs a person, who is left as blank as one that the org had just typed."""
+    if tx.find(Member, person_id=person.id):
+        person.sqlmodel_update(Person(email=person.email, created_at=tx.now).model_dump(exclude={"id"}))
+    else:
+        tx.delete(person)

@@ -1,0 +1,188 @@
+"""Every column that refers to a person: what a download shows of its rows, and what deleting the account does to them.
+
+A test fails when a table has such a column that is not listed here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, and_, exists, false, func, select, true
+
+from webapp.accounts.models import audit_events, browser_sessions, identities, keys, members, sign_in_links
+from webapp.accounts.oauth_models import oauth_codes
+from webapp.audience.models import absences, mutes, placements
+from webapp.broadcasts.models import EVERYONE, broadcasts, drafts, revisions
+from webapp.catalog.models import sends, suppressions
+from webapp.compliance.models import exemptions, notice_mails
+from webapp.compliance.register import IS_NOTICE
+from webapp.delivery.activity_models import last_reaches
+from webapp.delivery.models import acknowledgments, deliveries, replies, showings
+from webapp.imports.models import imports
+from webapp.infra.db import Tx
+from webapp.operations.models import reports
+from webapp.outreach.models import follow_up_mails, welcomes
+
+ERASED_TEXT = "(Erased with its author's account.)"
+# By name, since its package is beside this one and not below it.
+
+
+class By(Enum):
+    """How a column names someone."""
+
+    PERSON = auto()
+    MEMBER = auto()
+    ADDRESS = auto()
+
+
+class Fate(Enum):
+    DELETED = auto()
+    ANONYMISED = auto()  # The row passes to a nameless stand-in, so that totals hold.
+    KEPT = auto()
+
+
+@dataclass(frozen=True)
+class Holding:
+    section: str  # Its name in a download.
+    column: Column[Any]
+    by: By
+    fate: Fate
+    shown: str = ""  # The columns in a download, which are never a secret or somebody else's.
+    spared: ColumnElement[bool] = field(default_factory=false)  # Rows that stay as they are, whatever the fate.
+    blanked: Mapping[str, Any] = field(default_factory=dict)  # What an anonymised row also loses.
+
+
+def _about_a_notice(broadcast_id: Column[str]) -> ColumnElement[bool]:
+    return exists().where(broadcasts.c.id == broadcast_id, IS_NOTICE).correlate(broadcast_id.table)
+
+
+_ACCOUNT = (
+    Holding("sign_in_providers", identities.c.person_id, By.PERSON, Fate.DELETED, "issuer subject"),
+    Holding("browser_sessions", browser_sessions.c.person_id, By.PERSON, Fate.DELETED, "expires_at"),
+    Holding("sign_in_links", sign_in_links.c.email, By.ADDRESS, Fate.DELETED, "expires_at"),
+    Holding("pending_connections", oauth_codes.c.person_id, By.PERSON, Fate.DELETED, "redirect_host scopes expires_at"),
+    # An OAuth connection is a key, and its tokens go with it.
+    Holding(
+        "keys_and_connections",
+        keys.c.person_id,
+        By.PERSON,
+        Fate.DELETED,
+        "id label scopes workspace_id route_filters silent resource redirect_host created_at last_used_at last_client "
+        "revoked_at",
+    ),
+    Holding("mutes", mutes.c.person_id, By.PERSON, Fate.DELETED, "workspace_id type created_at"),
+)
+_AS_A_RECIPIENT = (
+    Holding("absences", absences.c.member_id, By.MEMBER, Fate.KEPT, "member_id left_at returned_at"),
+    Holding(
+        "deliveries",
+        deliveries.c.member_id,
+        By.MEMBER,
+        Fate.ANONYMISED,
+        "member_id broadcast_id version created_at due_at reached_at client showings first_shown_at last_shown_at "
+        "clicked_at replied_at dismissed_at auto_dismissed_at acknowledged_at exempted_at",
+        spared=_about_a_notice(deliveries.c.broadcast_id),
+    ),
+    Holding(
+        "showings",
+        showings.c.person_id,
+        By.PERSON,
+        Fate.DELETED,
+        "broadcast_id version shown_at client",
+        spared=_about_a_notice(showings.c.broadcast_id),
+    ),
+    Holding(
+        "replies",
+        replies.c.member_id,
+        By.MEMBER,
+        Fate.ANONYMISED,
+        "broadcast_id kind text created_at",
+        spared=_about_a_notice(replies.c.broadcast_id),
+        blanked={"text": ERASED_TEXT},
+    ),
+    Holding(
+        "acknowledgments", acknowledgments.c.member_id, By.MEMBER, Fate.KEPT, "broadcast_id version method at reason"
+    ),
+    Holding("exemptions", exemptions.c.member_id, By.MEMBER, Fate.KEPT, "broadcast_id version at reason"),
+    Holding(
+        "notice_mails",
+        notice_mails.c.member_id,
+        By.MEMBER,
+        Fate.KEPT,
+        "broadcast_id version occasion queued_at sent_at error",
+    ),
+    Holding("last_reached", last_reaches.c.member_id, By.MEMBER, Fate.DELETED, "workspace_id day"),
+    Holding("follow_up_mails", follow_up_mails.c.member_id, By.MEMBER, Fate.ANONYMISED, "broadcast_id state"),
+    # After the rows above, which are found through it.
+    Holding("messages_to_you_alone", broadcasts.c.recipient_id, By.MEMBER, Fate.ANONYMISED, "id origin created_at"),
+    Holding(
+        "notifications_received",
+        sends.c.recipient,
+        By.ADDRESS,
+        Fate.ANONYMISED,
+        "workspace_id route state started_at",
+        blanked={"data": {}, "error": None},
+    ),
+    Holding(
+        "reports",
+        reports.c.person_id,
+        By.PERSON,
+        Fate.ANONYMISED,
+        "workspace_id reason text message_id state created_at closed_at",
+        blanked={"text": ERASED_TEXT},
+    ),
+    # Forgetting it would let the mail start again.
+    Holding("suppressions", suppressions.c.recipient, By.ADDRESS, Fate.KEPT, "workspace_id reason created_at"),
+)
+_AS_STAFF = (
+    Holding("drafts", drafts.c.person_id, By.PERSON, Fate.DELETED, "workspace_id content saved_at"),
+    Holding("welcomes_written", welcomes.c.author_email, By.ADDRESS, Fate.ANONYMISED, "workspace_id body link"),
+    Holding("broadcasts_ended", broadcasts.c.ended_by, By.ADDRESS, Fate.ANONYMISED, "id ended_at", spared=IS_NOTICE),
+    Holding(
+        "broadcasts_sent",
+        broadcasts.c.author_email,
+        By.ADDRESS,
+        Fate.ANONYMISED,
+        "id workspace_id origin type state created_at",
+        spared=IS_NOTICE,
+    ),
+    Holding(
+        "wordings_written",
+        revisions.c.author_email,
+        By.ADDRESS,
+        Fate.KEPT,
+        "broadcast_id version correction created_at",
+    ),
+    Holding("acknowledgments_recorded", acknowledgments.c.recorded_by, By.ADDRESS, Fate.KEPT, "broadcast_id at"),
+    Holding("exemptions_recorded", exemptions.c.recorded_by, By.ADDRESS, Fate.KEPT, "broadcast_id at"),
+    Holding("imports_run", imports.c.actor_email, By.ADDRESS, Fate.ANONYMISED, "workspace_id state created_at"),
+    Holding("notifications_sent", sends.c.caller_email, By.ADDRESS, Fate.ANONYMISED, "workspace_id route started_at"),
+    Holding("audit_log_by_you", audit_events.c.actor_email, By.ADDRESS, Fate.KEPT, "workspace_id at action"),
+)
+HOLDINGS = (*_ACCOUNT, *_AS_A_RECIPIENT, *_AS_STAFF)
+
+# Who someone is to a workspace. `download` and `erasure` each treat these in their own way.
+MEMBERSHIP = (members.c.person_id, members.c.email, placements.c.member_id)
+
+
+def naming(tx: Tx, holding: Holding, value: int | str) -> ColumnElement[bool]:
+    """The holding's rows that name this person, member or address."""
+    return and_(holding.column == value, _by_index(tx, holding, value))
+
+
+def _by_index(tx: Tx, holding: Holding, member_id: int | str) -> ColumnElement[bool]:
+    """The large tables have no index by member. Spelling out the start of their key avoids reading them through."""
+    table = holding.column.table
+    if holding.by is not By.MEMBER or not (table is broadcasts or "broadcast_id" in table.c):
+        return true()
+    workspace_id = select(members.c.workspace_id).where(members.c.id == member_id).scalar_subquery()
+    if table is broadcasts:
+        return broadcasts.c.workspace_id == workspace_id
+    sent = broadcasts.alias()
+    theirs = (sent.c.workspace_id == workspace_id, sent.c.recipient_id.in_([EVERYONE, member_id]))
+    by_broadcast = table.c.broadcast_id.in_(select(sent.c.id).where(*theirs))
+    if "version" not in table.c:
+        return by_broadcast
+    latest = tx.run(select(func.max(sent.c.version)).where(*theirs)).scalar() or 1
+    return by_broadcast & table.c.version.in_(range(1, latest + 1))
