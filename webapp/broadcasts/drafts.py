@@ -12,6 +12,7 @@ from tidings.text import one_line
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.accounts.models import Workspace
 from webapp.audience import groups
+from webapp.audience.groups import GroupName
 from webapp.broadcasts import lookup, rules
 from webapp.broadcasts.models import Broadcast, Draft, drafts
 from webapp.infra.db import Tx
@@ -34,7 +35,7 @@ class DraftContent(Input):
     link: Unchecked | None = None
     article_id: Unchecked | None = None
     dismissable: bool | None = None
-    groups: list[groups.GroupName] = Field(default=[], max_length=200)
+    groups: list[GroupName] = Field(default=[], max_length=200)
     send_at: Unchecked | None = None
     expires_at: Unchecked | None = None
     due_at: Unchecked | None = None
