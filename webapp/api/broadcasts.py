@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar import get, post, put
-from litestar.params import FromPath, FromQuery, HeaderParameter, JSONBody
+from litestar.params import FromPath, HeaderParameter, JSONBody, QueryParameter
 from pydantic import Field
 
 from tidings.broadcast_type import BroadcastType
@@ -19,6 +19,7 @@ from webapp.infra.db import Tx
 from webapp.infra.paging import paginate
 
 IdempotencyKey = Annotated[str | None, HeaderParameter(name="Idempotency-Key", max_length=255)]
+InState = Annotated[State | None, QueryParameter(name="state")]  # Litestar reserves the argument name `state`.
 
 
 class BroadcastSummary(Output):
@@ -91,12 +92,12 @@ def publish_broadcast(
 
 @get("/workspaces/{slug:str}/broadcasts", sync_to_thread=True, tags=["Broadcasts"])
 def list_broadcasts(
-    db: Db, actor: Caller, slug: FromPath[str], state: FromQuery[State | None] = None, page: PageNumber = 1
+    db: Db, actor: Caller, slug: FromPath[str], in_state: InState = None, page: PageNumber = 1
 ) -> Listing[BroadcastSummary]:
     """A workspace's broadcasts in every state or in one, latest `send_at` first."""
     with db.read() as tx:
         query = lookup.published(workspace_for(tx, actor, Can.VIEW, slug))
-        query = query.filter_by(state=state) if state else query
+        query = query.filter_by(state=in_state) if in_state else query
         return Listing[BroadcastSummary].model_validate(paginate(tx, query, page, PAGE_SIZE))
 
 
