@@ -94,7 +94,7 @@ class Visitor(httpx2.Client):
 class Site:
     """Jobs run only in `settle()`, unless it was started with `run_jobs=True`."""
 
-    def __init__(self, stack, run_jobs=False, **settings):
+    def __init__(self, stack, run_jobs=False, operator_key=None, **settings):
         listener = socket.create_server(("127.0.0.1", 0))
         self._stack = stack
         self.clock = StillClock()
@@ -103,7 +103,7 @@ class Site:
         stack.callback(self.db.engine.dispose)
         self.url = stack.enter_context(serving(create_app(self.db, run_jobs=run_jobs), listener))
         with self.db.write() as tx:
-            self.operator = self.api(keys.issue_operator_key(tx, "operator@example.com"))
+            self.operator = self.api(operator_key or keys.issue_operator_key(tx, "operator@example.com"))
 
     def settle(self):
         Runner(self.db, worker.KINDS).drain()

@@ -1,0 +1,129 @@
+"""Keeps a small installation of this version, for later versions to open: `python -m tests.releases.make`.
+
+Run it once for each release. A released version's folder is never made again.
+"""
+
+import gzip
+import json
+import re
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+
+from sqlalchemy import select
+
+from tests.oauth.flow import App
+from tests.support import calls
+from tests.support.databases import Cluster, postgres_database
+from tests.support.site import Site
+from tests.support.smtp import MailServer, links_in
+from webapp.infra import schema, transfer
+
+RELEASES = Path(__file__).parent
+PUBLIC_URL = "http://127.0.0.1:8000"  # Only written into links and tokens. Nothing connects to it.
+ORG, EXPERT = "/workspaces/acme", "/workspaces/coach"
+HOOK = "https://hooks.example.test/in"
+
+
+def put(api, path, **body):
+    return api.put(path, json=body).raise_for_status().json()
+
+
+def an_orgs_week(site, smtp):
+    operator = site.operator
+    ann = site.member(site.workspace(), "ann@example.com", name="Ann Émile 李", groups=["Finance"])
+    site.member("acme", "leaver@example.com")
+    operator.ok(f"{ORG}/domains", domain="acme.example")
+    operator.post(f"{ORG}/imports", content=b"email,name,group\nbob@example.com,Bob,Sales\nex@example.com,Ex,Sales\n")
+    site.settle()
+    operator.ok(f"{ORG}/articles", title="Travel", body="# Trains\n\nBook trains two weeks early.")
+    notice = site.publish("acme", "Read the travel policy.", "compliance", link="https://acme.example/travel")
+    assert calls.shown(ann) == [notice]
+    calls.answer(ann, "acknowledge_message", message_id=notice)
+    operator.ok(f"/broadcasts/{notice}/corrections", body="Read the new travel policy.", note="Limits", material=True)
+    site.settle()
+    operator.ok(f"/broadcasts/{notice}/exemptions", email="ex@example.com", reason="On leave")
+    operator.ok(f"{ORG}/members/bulk", action="deactivate", filter={"q": "leaver"})
+    operator.ok(f"{ORG}/transports", name="hook", channel="webhook", url=HOOK)
+    operator.ok(f"{ORG}/upstreams", slug="docs", url="https://docs.example.test/mcp")
+    operator.ok(f"{ORG}/suppressions", recipients=["gone@example.com"])
+    put(operator, f"{ORG}/route-policy", deny=["internal.*"])
+    takes = {"type": "object", "properties": {"name": {"type": "string"}}}
+    operator.ok(f"{ORG}/routes", name="hello", channel="email", input_schema=takes, subject="Hi", body="Hi {{ name }}.")
+    operator.ok(f"{ORG}/routes/hello/send", to="ann@example.com", input={"name": "Ann"})
+    site.settle()
+    link = [link for mail in smtp.to("bob@example.com") for link in links_in(mail) if "/notice/" in link][-1]
+    return {"ann": ann.key, "notice": notice, "bobs_link": link.removeprefix(PUBLIC_URL)}
+
+
+def an_experts_week(site):
+    operator = site.operator
+    site.workspace("coach", "expert")
+    put(operator, f"{EXPERT}/welcome", body="Welcome aboard.")
+    sam, quiet = (site.member("coach", f"{name}@example.com") for name in ("sam", "quiet"))
+    site.member("coach", "unreached@example.com")
+    news = site.publish("coach", "Office hours move.")
+    assert news in calls.shown(sam)
+    calls.manage(sam, "reply", message_id=news, text="Thanks, שלום.")
+    calls.manage(quiet, "mute_sender", sender="coach")
+    quiet.post(f"{EXPERT}/reports", json={"reason": "spam"}).raise_for_status()
+    put(operator, f"/broadcasts/{news}/follow-up", after_hours=6)
+    put(operator, f"{EXPERT}/drafts/first", type="content", body="Half a thought")
+    tomorrow = (site.clock.now() + timedelta(days=1)).isoformat()
+    scheduled = site.publish("coach", "See you tomorrow.", send_at=tomorrow)
+    operator.ok(f"{EXPERT}/webhooks", url=HOOK, events=["left"])
+    app = App(site)
+    return {"news": news, "scheduled": scheduled, "client_id": app.id, "tokens": app.connect()}
+
+
+def answers(site, facts):
+    lists = ["members", "groups", "domains", "articles", "broadcasts", "notices", "routes", "transports", "upstreams"]
+    lists += ["route-history", "route-stats", "route-policy", "suppressions", "audit"]
+    paths = [f"{ORG}/{name}" for name in lists]
+    paths += [f"{EXPERT}/{name}" for name in ("broadcasts", "drafts", "overview", "replies", "webhooks", "welcome")]
+    paths += [f"/broadcasts/{facts['notice']}/{name}" for name in ("revisions", "compliance", "compliance/people")]
+    paths += [f"/broadcasts/{facts['news']}", f"/broadcasts/{facts['news']}/follow-up", "/operator/reports"]
+    return {path: site.operator.get(path).raise_for_status().json() for path in paths}
+
+
+def postgres_dump(settings):
+    with Cluster() as cluster, postgres_database(cluster.url) as url:
+        transfer.to_postgres(settings, url)
+        command = [cluster.programs / "pg_dump", "--inserts", "--no-owner", "--no-privileges", url]
+        dump = subprocess.run(command, check=True, capture_output=True).stdout
+    return re.sub(rb"(?m)^\\.*\n", b"", dump)  # Such lines are for psql alone.
+
+
+def make(folder):
+    folder.mkdir()
+    with ExitStack() as stack:
+        scratch, smtp = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(MailServer())
+        settings = {"data_dir": scratch / "data", "public_url": PUBLIC_URL, "smtp_url": smtp.url}
+        with ExitStack() as first_run:  # Stopping writes down each key's last use.
+            site = Site(first_run, **settings)
+            facts = an_orgs_week(site, smtp) | an_experts_week(site)
+        site = calls.freeze(Site(stack, operator_key=site.operator.key, **settings))
+        site.clock.advance(minutes=10)
+        site.settle()
+        facts["evidence"] = site.operator.get(f"/broadcasts/{facts['notice']}/evidence.json").text
+        facts |= {
+            "made_at": site.clock.now().isoformat(),
+            "secret": site.db.vault.secret,
+            "operator": site.operator.key,
+        }
+        facts["answers"] = answers(site, facts)
+        with site.db.read() as tx:
+            facts["rows"] = {table.name: tx.count(select(table)) for table in schema.tables()}
+        with closing(sqlite3.connect(site.db.engine.url.database)) as live:
+            live.execute("VACUUM INTO ?", [str(scratch / "copy")])
+        (folder / "sqlite.db.gz").write_bytes(gzip.compress((scratch / "copy").read_bytes()))
+        (folder / "postgres.sql.gz").write_bytes(gzip.compress(postgres_dump(site.db.settings)))
+    (folder / "facts.json.gz").write_bytes(gzip.compress(json.dumps(facts).encode()))
+
+
+if __name__ == "__main__":
+    make(RELEASES / version("tidings"))
