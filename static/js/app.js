@@ -5,7 +5,9 @@
 
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const secure = location.protocol === "https:" ? "; secure" : "";
-  if (zone) document.cookie = `tz=${zone}; path=/; max-age=31536000; samesite=lax${secure}`;
+  // A form's times are read in the zone that it was drawn in, so a traveller's new zone waits for another page.
+  const asksForTimes = document.querySelector("input[type=datetime-local]");
+  if (zone && !asksForTimes) document.cookie = `tz=${zone}; path=/; max-age=31536000; samesite=lax${secure}`;
 
   async function copy(button) {
     const source = button.closest(".code")?.querySelector("pre");
@@ -102,14 +104,30 @@
     if (target.closest("[data-autosubmit]")) target.form?.requestSubmit();
   }, true);
 
+  const unsaved = new Set();
+
   // "Saved" shows only while it is true: typing takes it away, and a save that fails says so.
   document.addEventListener("input", ({ target }) => {
     const mark = target.form?.querySelector("[data-save-mark]");
-    if (mark && !mark.querySelector(".text-danger")) mark.replaceChildren();
+    if (!mark) return;
+    unsaved.add(mark);
+    if (!mark.querySelector(".text-danger")) mark.replaceChildren();
   });
+  document.addEventListener("htmx:before:request", ({ target }) => unsaved.delete(target));
+
+  // A save waits for a pause in the typing, and the person may leave sooner.
+  function saveOnLeaving() {
+    for (const mark of unsaved) {
+      navigator.sendBeacon(mark.getAttribute("hx-post"), new URLSearchParams(new FormData(mark.closest("form"))));
+    }
+    unsaved.clear();
+  }
+  document.addEventListener("visibilitychange", saveOnLeaving);
+  addEventListener("pagehide", saveOnLeaving);
 
   function notSaved(event) {
     if (!event.target.matches?.("[data-save-mark]")) return;
+    unsaved.add(event.target);
     const warning = { className: "text-danger", textContent: "Not saved. Check that you are online and signed in." };
     event.target.replaceChildren(Object.assign(document.createElement("span"), warning));
   }

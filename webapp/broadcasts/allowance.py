@@ -1,6 +1,6 @@
 """A sender's daily limit, applied to what the workspace has sent or scheduled."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from sqlalchemy import select
 
@@ -10,6 +10,15 @@ from webapp.broadcasts.models import WENT_OUT, Broadcast, Origin, State, broadca
 from webapp.infra.clock import DAY, spell
 from webapp.infra.db import Tx
 from webapp.infra.errors import TooMany
+
+
+class LimitReached(TooMany):
+    def __init__(self, workspace: Workspace, limit: int, possible: datetime, now: datetime, field: str | None) -> None:
+        self._rule, self._possible = f"{workspace.name} can send {limit} broadcasts in 24 hours.", possible
+        super().__init__("send_limit", self.worded_in(UTC), field=field, retry_after=possible - now)
+
+    def worded_in(self, zone: tzinfo) -> str:
+        return f"{self._rule} {_says_when(self._possible, zone)}"
 
 
 def daily_sends(tx: Tx, workspace: Workspace) -> int:
@@ -28,12 +37,7 @@ def require_room(tx: Tx, workspace: Workspace, at: datetime, moving: Broadcast |
     limit = daily_sends(tx, workspace)
     possible = rules.next_send(_sends(tx, workspace, at, moving=moving), at, limit)
     if possible > at:
-        raise TooMany(
-            "send_limit",
-            f"{workspace.name} can send {limit} broadcasts in 24 hours. {_says_when(possible)}",
-            field="send_at" if at > tx.now else None,
-            retry_after=possible - tx.now,
-        )
+        raise LimitReached(workspace, limit, possible, tx.now, field="send_at" if at > tx.now else None)
 
 
 def standing(tx: Tx, workspace: Workspace, at: datetime) -> str:
@@ -43,9 +47,9 @@ def standing(tx: Tx, workspace: Workspace, at: datetime) -> str:
     return f"Sends left: {left} of {limit} in 24 hours.{wait}"
 
 
-def _says_when(possible: datetime) -> str:
+def _says_when(possible: datetime, zone: tzinfo = UTC) -> str:
     # Times are spelled to the minute, and a send at the minute named has to succeed.
-    return f"The next is possible at {spell(possible + timedelta(minutes=1, microseconds=-1))}."
+    return f"The next is possible at {spell(possible + timedelta(minutes=1, microseconds=-1), zone)}."
 
 
 def next_opening(tx: Tx, workspace: Workspace, wanted: datetime) -> datetime:

@@ -55,6 +55,8 @@ def require_live(broadcast: Broadcast) -> None:
 def correct(tx: Tx, actor: Actor, broadcast_id: str, change: Correction) -> Broadcast:
     broadcast, workspace = _held(tx, actor, broadcast_id)
     refuse_if_suspended(workspace)
+    if change.attestation and not broadcast.mandatory:
+        raise Invalid("needs_mandatory", "This is for mandatory broadcasts only.", field="attestation")
     before = (broadcast.body, broadcast.link, broadcast.attestation)
     broadcast.body = change.body or broadcast.body
     if "link" in change.model_fields_set:
@@ -113,7 +115,6 @@ def _new_version(tx: Tx, actor: Actor, workspace: Workspace, broadcast: Broadcas
         due = tx.now + timedelta(seconds=max(broadcast.seconds_allowed, 1))
     broadcast.due_at, fresh_expiry = rules.deadlines(broadcast.type, broadcast.mandatory, tx.now, due, None)
     broadcast.expires_at = max(broadcast.expires_at, fresh_expiry)
-    if broadcast.mandatory:
-        broadcast.attestation = change.attestation or broadcast.attestation
+    broadcast.attestation = change.attestation or broadcast.attestation
     broadcast.version += 1
     publishing.release(tx, broadcast, actor.email, change.note)

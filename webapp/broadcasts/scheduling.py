@@ -14,6 +14,7 @@ from webapp.jobs import queue
 from webapp.jobs.queue import Payload
 
 _KEPT_BY_AN_EDIT = {"id", "author_email", "created_at", "idempotency_key", "request_hash"}
+_ARTICLE_GONE = "The article that it announces was deleted."
 
 
 def require_scheduled(broadcast: Broadcast) -> None:
@@ -28,7 +29,7 @@ def edit(tx: Tx, actor: Actor, broadcast_id: str, new: NewBroadcast) -> Broadcas
     refuse_if_suspended(workspace)
     edited = publishing.compose(tx, actor, workspace, new, Origin.PUBLISHED)
     if edited.state is not State.SCHEDULED:
-        raise Invalid("send_at_needed", "Give the time to come at which it goes out.", field="send_at")
+        raise Invalid("send_at_needed", "Choose a time in the future, or send it now.", field="send_at")
     allowance.require_room(tx, workspace, edited.send_at, moving=broadcast)
     broadcast.sqlmodel_update(edited.model_dump(exclude=_KEPT_BY_AN_EDIT))
     publishing.schedule(tx, broadcast)
@@ -39,6 +40,8 @@ def edit(tx: Tx, actor: Actor, broadcast_id: str, new: NewBroadcast) -> Broadcas
 def send_now(tx: Tx, actor: Actor, broadcast_id: str) -> Broadcast:
     broadcast, workspace = _held(tx, actor, broadcast_id)
     refuse_if_suspended(workspace)
+    if _lost_its_article(tx, workspace, broadcast):
+        raise Conflict("unknown_article", f"{_ARTICLE_GONE} Edit the broadcast first.")
     allowance.require_room(tx, workspace, tx.now, moving=broadcast)
     _move(broadcast, tx.now)
     queue.cancel(tx, publishing.timer_of(broadcast))
@@ -85,14 +88,18 @@ def _held(tx: Tx, actor: Actor, broadcast_id: str) -> tuple[Broadcast, Workspace
 def _obstacle(tx: Tx, workspace: Workspace, broadcast: Broadcast, at: datetime) -> str | None:
     if workspace.suspended_at:
         return "The workspace was suspended when its time came."
-    if broadcast.article_id and not lookup.has_article(tx, workspace, broadcast.article_id):
-        return "The article that it announces was deleted."
+    if _lost_its_article(tx, workspace, broadcast):
+        return _ARTICLE_GONE
     delay = "the sender’s limit held it back" if at > tx.now else "the server was not running"
     if broadcast.expires_at <= at:
         return f"Its expiry passed while {delay}."
     if broadcast.chosen_due_at and broadcast.chosen_due_at <= at:
         return f"Its due date passed while {delay}."
     return None
+
+
+def _lost_its_article(tx: Tx, workspace: Workspace, broadcast: Broadcast) -> bool:
+    return broadcast.article_id is not None and not lookup.has_article(tx, workspace, broadcast.article_id)
 
 
 def _move(broadcast: Broadcast, at: datetime) -> None:

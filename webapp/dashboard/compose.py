@@ -14,7 +14,7 @@ from webapp.broadcasts.models import Broadcast, Origin, State
 from webapp.dashboard import compose_fields
 from webapp.delivery import figures, wording
 from webapp.infra.clock import spell
-from webapp.infra.errors import Forbidden, Invalid, NotFound
+from webapp.infra.errors import Conflict, Forbidden, Invalid, NotFound
 from webapp.infra.tokens import new_id
 from webapp.knowledge import articles
 from webapp.outreach import announcements
@@ -23,6 +23,7 @@ from webapp.web.visit import Reply, Visit
 
 PLACEHOLDER = "Your message goes here."
 PUBLISHED = "Published. It arrives with each person’s next tool call."
+ALREADY_SENT = "You already sent an earlier form of this draft. Submit it again to send this as another broadcast."
 
 
 @page("/w/{slug:str}/compose")
@@ -54,9 +55,17 @@ def publish(visit: Visit, slug: str) -> Reply:
     new = compose_fields.new_broadcast(visit)
     if visit.field("when") == "later" and new.send_at is None:
         raise Invalid("send_at_needed", "Choose when it goes out.", field="send_at")
-    # The form's token names its draft and is the idempotency key, so a double click or a second tab sends once.
-    broadcast = publishing.publish(visit.tx, visit.actor, slug, new, visit.field("token"))
-    drafts.close(visit.tx, visit.actor, slug, visit.field("token"))
+    # The form's token names its draft and makes the idempotency key, so a double click or a second tab sends once.
+    token = visit.field("token")
+    key = f"draft:{visit.actor.person_id}:{token}" if token else None
+    try:
+        with compose_fields.limit_in_own_zone(visit):
+            broadcast = publishing.publish(visit.tx, visit.actor, slug, new, key)
+    except Conflict as conflict:
+        if conflict.code == "idempotency_key_reused":
+            raise Conflict("draft_sent", ALREADY_SENT) from None
+        raise
+    drafts.close(visit.tx, visit.actor, slug, token)
     return _to_broadcast(visit, broadcast)
 
 
@@ -75,7 +84,8 @@ def edit(visit: Visit, broadcast_id: str) -> Reply:
     if visit.field("intent") == "test":
         return _test(visit, visit.workspace, broadcast)
     new = compose_fields.new_broadcast(visit, broadcast)
-    return _to_broadcast(visit, scheduling.edit(visit.tx, visit.actor, broadcast_id, new))
+    with compose_fields.limit_in_own_zone(visit):
+        return _to_broadcast(visit, scheduling.edit(visit.tx, visit.actor, broadcast_id, new))
 
 
 @action("/w/{slug:str}/compose/preview", writes=False)
@@ -92,8 +102,10 @@ def _test(visit: Visit, workspace: Workspace, editing: Broadcast | None = None) 
 
 
 def _to_broadcast(visit: Visit, broadcast: Broadcast) -> Reply:
+    """A repeated form can lead to one that has since been cancelled or recalled. Its page says so."""
     scheduled = f"Scheduled for {spell(broadcast.send_at, visit.zone)}."
-    return visit.redirect(f"/broadcasts/{broadcast.id}", scheduled if broadcast.state is State.SCHEDULED else PUBLISHED)
+    done = scheduled if broadcast.state is State.SCHEDULED else PUBLISHED
+    return visit.redirect(f"/broadcasts/{broadcast.id}", None if broadcast.ended_at else done)
 
 
 def _form(visit: Visit, workspace: Workspace, editing: Broadcast | None = None, **values: Any) -> Reply:
@@ -119,7 +131,7 @@ def _form(visit: Visit, workspace: Workspace, editing: Broadcast | None = None, 
 
 def _token(visit: Visit, workspace: Workspace) -> str:
     token = visit.field("token")
-    was_published = visit.error is not None and visit.error.code == "idempotency_key_reused"
+    was_published = visit.error is not None and visit.error.code == "draft_sent"
     is_spent = not token or was_published or drafts.is_closed(visit.tx, visit.actor, workspace, token)
     return new_id(20) if is_spent else token
 

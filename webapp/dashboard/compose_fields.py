@@ -1,11 +1,14 @@
 """Between the compose form's fields and what the services take. The form's times are in the viewer's zone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from litestar.datastructures import FormMultiDict
 
 from tidings.broadcast_type import BroadcastType
+from webapp.broadcasts.allowance import LimitReached
 from webapp.broadcasts.drafts import DraftContent
 from webapp.broadcasts.models import Broadcast
 from webapp.broadcasts.publishing import NewBroadcast
@@ -17,10 +20,22 @@ TIMES = ("send_at", "expires_at", "due_at")
 
 def new_broadcast(visit: Visit, editing: Broadcast | None = None, body: str = "") -> NewBroadcast:
     times = {name: visit.moment(name) for name in TIMES}
-    # The field holds no seconds, and cannot name the second pass of a repeated hour. Left alone, the time stays.
-    if editing and visit.field("send_at") == _wall_time(visit, editing.send_at.isoformat()):
-        times["send_at"] = editing.send_at
+    # A field holds no seconds, and cannot name the second pass of a repeated hour. Left alone, its time stays.
+    if editing:
+        for name, had in zip(TIMES, (editing.send_at, editing.chosen_expires_at, editing.chosen_due_at), strict=True):
+            if had and visit.field(name) == _wall_time(visit, had.isoformat()):
+                times[name] = had
     return NewBroadcast.parse(_untimed(visit) | times | {"body": body or visit.field("body")})
+
+
+@contextmanager
+def limit_in_own_zone(visit: Visit) -> Iterator[None]:
+    """The time of the next free send is one that the sender may type into the form."""
+    try:
+        yield
+    except LimitReached as refusal:
+        refusal.message = refusal.worded_in(visit.zone)
+        raise
 
 
 def draft_content(visit: Visit) -> DraftContent:

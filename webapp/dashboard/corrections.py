@@ -1,14 +1,18 @@
 """Correcting, extending or recalling a broadcast that has gone out."""
 
+from datetime import timedelta
 from typing import Any
 
 from webapp.accounts.access import Can
 from webapp.broadcasts import allowance, corrections, lookup, revisions
 from webapp.broadcasts.models import Broadcast
+from webapp.dashboard.compose_fields import limit_in_own_zone
 from webapp.delivery import figures
 from webapp.infra.clock import from_wall_time, spell
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
+
+SUGGESTED_EXTENSION = timedelta(days=7)
 
 
 @page("/broadcasts/{broadcast_id:str}/correct")
@@ -32,14 +36,17 @@ def correct(visit: Visit, broadcast_id: str) -> Reply:
         "material": material,
         "due_at": visit.moment("due_at"),
     }
-    broadcast = corrections.correct(visit.tx, visit.actor, broadcast_id, corrections.Correction.parse(typed))
+    with limit_in_own_zone(visit):
+        broadcast = corrections.correct(visit.tx, visit.actor, broadcast_id, corrections.Correction.parse(typed))
     done = f"Version {broadcast.version} is going out." if material else "Corrected. From now on people get this text."
     return visit.redirect(f"/broadcasts/{broadcast.id}", done)
 
 
 @page("/broadcasts/{broadcast_id:str}/extend")
 def extension_form(visit: Visit, broadcast_id: str) -> Reply:
-    return _form(visit, "broadcasts/extend.html", _opened(visit, broadcast_id))
+    broadcast = _opened(visit, broadcast_id)
+    suggested = broadcast.expires_at.astimezone(visit.zone) + SUGGESTED_EXTENSION
+    return _form(visit, "broadcasts/extend.html", broadcast, suggested=f"{suggested:%Y-%m-%dT%H:%M}")
 
 
 @action("/broadcasts/{broadcast_id:str}/extend", form_page=extension_form)
