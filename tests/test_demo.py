@@ -13,9 +13,11 @@ import pytest
 from tests.support.commands import environment, running
 from tests.support.site import Api, Visitor
 from webapp.demo.content import FIRST_QUESTION, POSTS
-from webapp.demo.people import PERSONAS
+from webapp.demo.people import EXPERT, PERSONAS
+from webapp.demo.turnover import LEAVING_DAYS_AGO
 
 COMMAND = ["tidings", "demo", "--port", "0"]
+PUBLISHED_TALLIES = "SELECT stats FROM tally JOIN broadcast ON id = broadcast_id WHERE origin = 'published'"
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +61,38 @@ def each_sample_person_signs_in_with_one_click(demo):
 
 def every_broadcast_has_a_history(demo):
     with closing(sqlite3.connect(demo.folder / "tidings-demo/data/tidings.db")) as database:
-        tallies = [json.loads(stats) for (stats,) in database.execute("SELECT stats FROM tally")]
+        tallies = [json.loads(stats) for (stats,) in database.execute(PUBLISHED_TALLIES)]
         domains = {email.split("@")[1] for (email,) in database.execute("SELECT email FROM person")}
-    assert len(tallies) == len(POSTS)
+    assert len(tallies) == len(POSTS) + 1  # And the article's announcement.
     assert all(0 < stats["engaged"] <= stats["reached"] < stats["audience"] for stats in tallies)
     for figure in ("clicked", "replied", "dismissed", "auto_dismissed", "acknowledged"):
         assert any(stats[figure] for stats in tallies), figure
     assert domains == {"example.com", "example.org"}
+
+
+def the_senders_and_the_operator_have_something_to_see(demo):
+    with Visitor(demo.url) as visitor:
+        visitor.submit("/demo/sign-in/expert")
+        for tab, words in {
+            "sent": "New article: When",
+            "scheduled": "Booking is open",
+            "drafts": "Which should",
+        }.items():
+            assert words in visitor.get(f"/w/{EXPERT}/broadcasts?tab={tab}").text
+        assert "Welcome to The Query Clinic" in visitor.get(f"/w/{EXPERT}/welcome").text
+        assert (
+            "I subscribed for the articles" in visitor.submit("/demo/sign-in/operator", next="/operator/reports").text
+        )
+    with closing(sqlite3.connect(demo.folder / "tidings-demo/data/tidings.db")) as database:
+        ((sent, reached),) = database.execute("SELECT sent, reached FROM welcome")
+        ((days, left),) = database.execute(
+            "SELECT count(DISTINCT date(start)), sum(departures) FROM turnover"
+            " JOIN workspace ON id = workspace_id WHERE slug = ?",
+            [EXPERT],
+        )
+    assert 0 < reached < sent
+    assert days > 25
+    assert left == len(LEAVING_DAYS_AGO)
 
 
 def test_the_demo_works_from_its_printed_address_and_config(demo):
@@ -73,6 +100,7 @@ def test_the_demo_works_from_its_printed_address_and_config(demo):
     the_printed_config_gets_an_answer_and_then_messages(demo)
     each_sample_person_signs_in_with_one_click(demo)
     every_broadcast_has_a_history(demo)
+    the_senders_and_the_operator_have_something_to_see(demo)
     assert "Another demo is running" in start_in(demo.folder).stderr
     assert [path.name for path in demo.folder.iterdir()] == ["tidings-demo"]
 

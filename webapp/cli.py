@@ -54,7 +54,7 @@ def serve(options: Options) -> None:
 def demo(options: Options) -> None:
     """Serve fresh sample data from ./tidings-demo, on loopback, with one-click sign-in."""
     listener = _listen("127.0.0.1", options.port)
-    print("Making two weeks of sample data...", file=sys.stderr, flush=True)
+    print("Making five weeks of sample data...", file=sys.stderr, flush=True)
     with sample.fresh(_own_url(listener)) as db:
         app = create_app(db, demo_routes=ROUTES)
         print(sample.welcome(db), flush=True)

@@ -93,7 +93,7 @@ def test_the_demo_is_copied_row_for_row_and_the_copy_works(tmp_path, target):
         reader = site.member(EXPERT, "newcomer@example.com")
         assert "CREATE INDEX CONCURRENTLY" in texts(call(reader, "search_knowledge", query=FIRST_QUESTION))[0]
         sent = site.publish(EXPERT)
-        assert shown(reader) == [sent]
+        assert shown(reader)[:-1] == [sent]  # The last is the expert's welcome.
 
 
 def test_a_migrated_target_is_empty_and_a_used_one_is_not(small, target):

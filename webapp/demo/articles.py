@@ -1,6 +1,7 @@
 """The sample workspaces' knowledge, by title."""
 
 from webapp.demo.people import EXPERT, ORG
+from webapp.knowledge.articles import ArticleText
 
 ARTICLES = {
     EXPERT: {
@@ -108,3 +109,22 @@ Tell your manager before your shift starts. You need not say what is wrong. Sick
 """,
     },
 }
+
+# The expert writes this one last, and announces it.
+ANNOUNCED = ArticleText(
+    title="When autovacuum falls behind",
+    body="""\
+A table that keeps growing while its row count stays flat is collecting dead rows. Compare `n_dead_tup` with \
+`n_live_tup` in `pg_stat_user_tables`.
+
+## Find what holds it back
+
+Vacuum cannot remove a row that an open transaction may still see. End the oldest transaction, and drop any \
+replication slot that nothing reads.
+
+## Start it sooner
+
+By default it waits until a fifth of the table has changed. On a large table, set `autovacuum_vacuum_scale_factor` \
+to 0.01.
+""",
+)

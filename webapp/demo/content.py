@@ -35,6 +35,7 @@ class Post:
     groups: tuple[str, ...] = ()
     replies: tuple[str, ...] = ()
     due_in_days: int | None = None
+    reported: bool = False  # The first person it reaches reports it to the operator.
 
 
 POSTS = [
@@ -108,5 +109,6 @@ POSTS = [
         "This week’s office hours are about connection pools. There are ten places for live reviews.",
         "https://example.com/office-hours",
         replies=("Count me in. Ours runs dry every Monday.",),
+        reported=True,
     ),
 ]

@@ -1,4 +1,4 @@
-"""Lives through two weeks on a shifted clock: senders publish, and people ask questions and respond."""
+"""Lives through five weeks on a shifted clock: senders publish, and people subscribe, ask questions and respond."""
 
 import random
 from dataclasses import dataclass
@@ -14,18 +14,22 @@ from webapp.compliance import summary
 from webapp.delivery import engagement, inbox, tallies
 from webapp.delivery.models import Delivery, Method
 from webapp.delivery.showing import Carrier, deliver
-from webapp.demo import notices, notifications
+from webapp.demo import notices, notifications, outreach, turnover
 from webapp.demo.content import POSTS, Post
-from webapp.demo.people import EXPERT, PERSONAS
+from webapp.demo.people import DAYS, EXPERT, ORG, PERSONAS, crowd
 from webapp.demo.population import Regular, actor_for, populate
 from webapp.infra.clock import ShiftedClock
 from webapp.infra.db import Tx
 from webapp.infra.installation import open_database
 from webapp.infra.settings import Settings
 from webapp.jobs.runner import Runner
+from webapp.outreach import welcomes
+from webapp.outreach.models import WaitingWelcome
 
 SEED = 7
-DAYS = 14
+# Nothing is sent before the first post, so earlier days need no calls.
+FIRST_POST_DAYS_AGO = max(post.days_ago for post in POSTS)
+ANNOUNCED_DAYS_AGO = 3
 # A round's calls share one commit. The hours count from the time of day at which the demo starts.
 ROUND_HOURS = (1, 4, 7, 10, 23)
 ROOM_BYTES = 4000
@@ -35,6 +39,7 @@ ROOM_BYTES = 4000
 class Sent:
     broadcast: Broadcast
     unused_replies: list[str]
+    to_be_reported: bool = False
 
 
 def make(settings: Settings) -> None:
@@ -54,12 +59,14 @@ class History:
         # Only the last count of each broadcast matters, so the start does not wait for the others.
         self.runner = Runner(self.db, {name: kind for name, kind in worker.KINDS.items() if name != tallies.RECOUNT})
         self.sent: list[Sent] = []
+        self.crowds = {slug: crowd(slug, self.chance) for slug in (EXPERT, ORG)}
         with self.db.write() as tx:
-            self.regulars = populate(tx, self.chance)
+            self.regulars = populate(tx, self.crowds)
             notifications.add_routes(tx)
 
     def live_through(self, days_ago: int) -> None:
         self.clock.shift = timedelta(days=-days_ago)
+        self._begin_day(days_ago)
         for post in POSTS:
             if post.days_ago == days_ago:
                 self._publish(post)
@@ -71,7 +78,7 @@ class History:
             with self.db.read() as tx:
                 for sent in self.sent:
                     sent.broadcast = tx.get_one(Broadcast, sent.broadcast.id)
-        for hour in ROUND_HOURS:
+        for hour in ROUND_HOURS if days_ago <= FIRST_POST_DAYS_AGO else ():
             self.clock.shift = timedelta(days=-days_ago, hours=hour)
             self._round()
 
@@ -82,7 +89,23 @@ class History:
         for sent in self.sent:
             tallies.recount(self.db, {"broadcast_id": sent.broadcast.id})
             summary.recount(self.db, sent.broadcast.id)
+        with self.db.read() as tx:
+            copies = tx.find_all(WaitingWelcome)
+        for copy in copies:
+            welcomes.count_reach(self.db, copy.broadcast_id)
         self.db.engine.dispose()
+
+    def _begin_day(self, days_ago: int) -> None:
+        with self.db.write() as tx:
+            if event := outreach.EVENTS.get(days_ago):
+                event(tx)
+            newcomers = [extra for extra in self.crowds[EXPERT] if extra.subscribes_days_ago == days_ago]
+            self.regulars += turnover.arrive(tx, newcomers)
+            if days_ago in turnover.LEAVING_DAYS_AGO:
+                turnover.lose_one(tx, self.regulars, self.chance)
+            if days_ago == ANNOUNCED_DAYS_AGO:
+                self.sent.append(Sent(outreach.announce_article(tx), ["A forgotten replication slot. Thank you!"]))
+        self.runner.drain()
 
     def _publish(self, post: Post) -> None:
         due = {"due_at": self.clock.now() + timedelta(days=post.due_in_days)} if post.due_in_days else {}
@@ -91,7 +114,7 @@ class History:
         )
         with self.db.write() as tx:
             broadcast = publishing.publish(tx, actor_for(tx, post.author), PERSONAS[post.author].workspaces[0], new)
-        self.sent.append(Sent(broadcast, list(post.replies)))
+        self.sent.append(Sent(broadcast, list(post.replies), post.reported))
         self.runner.drain()
 
     def _round(self) -> None:
@@ -106,7 +129,10 @@ class History:
 
     def _respond(self, tx: Tx, caller: Regular, sent: Sent) -> None:
         broadcast, roll = sent.broadcast, self.chance.random()
-        if sent.unused_replies and roll < 0.03:
+        if sent.to_be_reported:
+            outreach.complain(tx, caller.actor, broadcast)
+            sent.to_be_reported = False
+        elif sent.unused_replies and roll < 0.03:
             engagement.reply(tx, _delivery(tx, caller, broadcast), sent.unused_replies.pop(0), caller.client)
         elif broadcast.link and roll < 0.22:
             engagement.click(tx, broadcast, _member_id(tx, caller, broadcast))
@@ -117,7 +143,7 @@ class History:
             engagement.acknowledge(tx, broadcast, delivery, Method.ASSISTANT, caller.client, key_hash=key_hash)
         elif not broadcast.mandatory and roll > 0.8:
             inbox.dismiss(tx, caller.actor, broadcast.id, caller.client)
-        elif caller.workspace == EXPERT and roll > 0.785:
+        elif caller.workspace == EXPERT and roll > 0.788:
             preferences.mute_sender(tx, caller.actor, EXPERT, muted=True)
 
 

@@ -2,11 +2,16 @@
 
 import itertools
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from webapp.accounts.models import Role
 
+T = TypeVar("T")
+
 EXPERT, ORG = "query-clinic", "larkspur"
+DAYS = 35
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ PERSONAS = {
 }
 
 _CROWDS = {EXPERT: (240, "example.com"), ORG: (210, "example.org")}
+# How likely a subscriber is to come on each day, by days ago: a trickle that grows, and a rush after a conference talk.
+_ARRIVALS = {day: 2 - day / DAYS for day in range(1, DAYS + 1)} | {18: 11, 17: 6, 16: 3}
 _TEAMS = {"Engineering": 40, "Operations": 25, "Support": 15, "Sales": 12, "Finance": 8}
 _OFFICES = {"Rotterdam": 5, "Toronto": 3, "Singapore": 2}
 _CLIENTS = {"Claude Code": 36, "Cursor": 27, "VS Code": 16, "Codex": 11, "Gemini CLI": 6, "opencode": 4}
@@ -49,24 +56,28 @@ class Extra:
     joined: bool
     client: str | None  # None for someone who never made a key.
     keenness: float  # The chance of a tool call in any one round.
+    subscribes_days_ago: int | None  # None for someone who is on the list from the start.
 
 
 def crowd(slug: str, chance: random.Random) -> list[Extra]:
-    def pick(weights: dict[str, int]) -> str:
+    def pick(weights: Mapping[T, float]) -> T:
         return chance.choices(list(weights), list(weights.values()))[0]
 
     size, domain = _CROWDS[slug]
     extras = []
     for given, family in chance.sample(list(itertools.product(_GIVEN.split(), _FAMILY.split())), size):
         joined = chance.random() < 0.94
+        groups = [pick(_TEAMS), pick(_OFFICES)] if slug == ORG else ["Workshop"] * (chance.random() < 0.25)
+        comes_later = joined and not groups and chance.random() < 0.65
         extras.append(
             Extra(
                 name=f"{given} {family}",
                 email=f"{given}.{family}@{domain}".lower(),
-                groups=[pick(_TEAMS), pick(_OFFICES)] if slug == ORG else ["Workshop"] * (chance.random() < 0.25),
+                groups=groups,
                 joined=joined,
                 client=pick(_CLIENTS) if joined and chance.random() < 0.88 else None,
                 keenness=chance.choice([0.01, 0.06, 0.1, 0.15, 0.2, 0.3]),
+                subscribes_days_ago=pick(_ARRIVALS) if comes_later else None,
             )
         )
     return extras

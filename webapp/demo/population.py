@@ -1,6 +1,5 @@
 """Makes the sample workspaces, with their articles, members and keys."""
 
-import random
 from dataclasses import dataclass
 
 from webapp.accounts import keys, workspaces
@@ -9,7 +8,7 @@ from webapp.accounts.people import ids_for, person_for
 from webapp.audience import members
 from webapp.demo.articles import ARTICLES
 from webapp.demo.content import WORKSPACES
-from webapp.demo.people import ORG, PERSONAS, Extra, crowd
+from webapp.demo.people import ORG, PERSONAS, Extra
 from webapp.infra.db import Tx
 from webapp.knowledge import articles
 
@@ -28,7 +27,8 @@ def actor_for(tx: Tx, persona: str) -> Actor:
     return Actor.signed_in(person_for(tx, PERSONAS[persona].email))
 
 
-def populate(tx: Tx, chance: random.Random) -> list[Regular]:
+def populate(tx: Tx, crowds: dict[str, list[Extra]]) -> list[Regular]:
+    """With those of each crowd who are there from the start."""
     for persona in PERSONAS.values():
         person = person_for(tx, persona.email)
         person.name, person.is_operator = persona.name, persona is PERSONAS["operator"]
@@ -39,16 +39,19 @@ def populate(tx: Tx, chance: random.Random) -> list[Regular]:
         admin = _add_personas(tx, operator, slug)
         for title, body in ARTICLES[slug].items():
             articles.create(tx, admin, slug, articles.ArticleText(title=title, body=body))
-        extras = crowd(slug, chance)
+        extras = [extra for extra in crowds[slug] if extra.subscribes_days_ago is None]
         # Whoever the operator adds has joined. Whoever an admin adds is only invited.
         _add(tx, operator, slug, [_entry(extra) for extra in extras if extra.joined])
         _add(tx, admin, slug, [_entry(extra) for extra in extras if not extra.joined])
         person_ids = ids_for(tx, [extra.email for extra in extras])
-        for extra in extras:
-            if extra.client:
-                actor = keys.authenticate(tx, issue_key(tx, Actor(person_ids[extra.email], extra.email), extra.client))
-                regulars.append(Regular(actor, extra.client, extra.keenness, slug))
+        regulars += [connect(tx, person_ids[extra.email], extra, slug) for extra in extras if extra.client]
     return regulars
+
+
+def connect(tx: Tx, person_id: int, extra: Extra, slug: str) -> Regular:
+    assert extra.client
+    actor = keys.authenticate(tx, issue_key(tx, Actor(person_id, extra.email), extra.client))
+    return Regular(actor, extra.client, extra.keenness, slug)
 
 
 def issue_key(tx: Tx, owner: Actor, label: str) -> str:
