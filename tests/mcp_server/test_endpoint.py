@@ -97,19 +97,19 @@ def test_a_bad_argument_is_named_in_a_tool_error_that_carries_nothing(site, ann)
 
 
 @sqlite_only
-def test_schemas_are_flat_and_hints_are_true(ann):
-    tools = post(ann).json()["result"]["tools"]
+def test_schemas_are_flat_and_hints_are_true(site):
+    tools = post(site.operator).json()["result"]["tools"]
     read_only = {tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]}
-    assert read_only == {"search_knowledge", "read_article", "check_messages"}
+    assert read_only == {"search_knowledge", "read_article", "check_messages", "preview_broadcast", "broadcast_stats"}
     for tool in tools:
         assert re.fullmatch(r"[a-zA-Z0-9_-]{1,40}", tool["name"])
         assert "outputSchema" not in tool
         assert not re.search(r'\$ref|\$defs|anyOf|oneOf|allOf|: null|"null"', json.dumps(tool["inputSchema"]))
         for field in tool["inputSchema"]["properties"].values():
-            assert field["type"] in ("string", "integer", "number")
+            assert field["type"] in ("string", "integer", "number", "boolean") or field["items"] == {"type": "string"}
             assert field["description"]
         asks_first = tool.get("_meta", {}).get("anthropic/requiresUserInteraction", False)
-        assert asks_first == (tool["name"] == "acknowledge_message")
+        assert asks_first == (tool["name"] in ("acknowledge_message", "send_broadcast"))
 
 
 @sqlite_only

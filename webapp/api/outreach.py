@@ -77,7 +77,7 @@ def get_follow_up(db: Db, actor: Caller, id: FromPath[str]) -> FollowUpOut:
 
 @put(FOLLOW_UP, sync_to_thread=True, tags=["Outreach"])
 def set_follow_up(db: Db, actor: Caller, id: FromPath[str], data: JSONBody[follow_ups.Delay]) -> FollowUpOut:
-    """E-mail those not reached by then; at once, if that time has passed. Nobody is mailed twice."""
+    """E-mail those not reached by then, or at once if that has passed. A repeat mails only those not yet mailed."""
     with db.write() as tx:
         return FollowUpOut.model_validate(follow_ups.arrange(tx, actor, id, data))
 

@@ -63,7 +63,11 @@ def read_article(visit: Visit, slug: str, article_id: str) -> Reply:
     article = articles.get(visit.tx, visit.actor, slug, article_id)
     html = Markup(_markdown.render(article.body))
     return visit.render(
-        "articles/read.html", article=article, html=html, announcement=announcements.latest(visit.tx, article)
+        "articles/read.html",
+        article=article,
+        html=html,
+        announcement=announcements.running(visit.tx, article),
+        announced_as=announcements.text_for(article),
     )
 
 

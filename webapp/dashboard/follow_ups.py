@@ -2,6 +2,7 @@
 
 from webapp.accounts.access import Can
 from webapp.broadcasts import lookup
+from webapp.broadcasts.models import State
 from webapp.infra.clock import spell
 from webapp.outreach import follow_ups
 from webapp.web.rendering import plural
@@ -10,6 +11,7 @@ from webapp.web.visit import Reply, Visit
 
 PATH = "/broadcasts/{broadcast_id:str}/follow-up"
 HOURS_OFFERED = (1, 6, 12, 24, 48, 72, 5 * 24, 7 * 24, 14 * 24)
+SUGGESTED_HOURS = 24
 
 
 @page(PATH)
@@ -25,6 +27,9 @@ def follow_up_card(visit: Visit, broadcast_id: str) -> Reply:
         follow_up=follow_ups.progress(visit.tx, broadcast),
         obstacle=follow_ups.obstacle(visit.tx, broadcast),
         options=options + [(hours, "Now") for hours in passed[-1:]],
+        # Never "Now" unless nothing else is left: that mail cannot be called back.
+        suggested=next((hours for hours in ahead if hours >= SUGGESTED_HOURS), max(ahead, default=None)),
+        unreached=visit.tx.count(follow_ups.unreached(broadcast)) if broadcast.state is State.LIVE else None,
     )
 
 

@@ -13,24 +13,23 @@ def text_for(article: Article) -> str:
     return f"New article: {article.title}"
 
 
-def latest(tx: Tx, article: Article) -> Broadcast | None:
-    """Its last announcement that was neither cancelled nor recalled."""
-    found = tx.find_all(
+def running(tx: Tx, article: Article) -> Broadcast | None:
+    """An announcement of it that is scheduled or live."""
+    return tx.find(
         Broadcast,
         broadcasts.c.state.in_([State.SCHEDULED, *DELIVERABLE]),
+        broadcasts.c.expires_at > tx.now,
         workspace_id=article.workspace_id,
         origin=Origin.PUBLISHED,
         article_id=article.id,
-        order_by=broadcasts.c.expires_at.desc(),
     )
-    return next(iter(found), None)
 
 
 def announce(tx: Tx, actor: Actor, slug: str, article_id: str) -> tuple[Broadcast, bool]:
     """The announcement, and whether it is new. Until one has expired, asking again sends nothing."""
     tx.lock(workspace_for(tx, actor, Can.SEND, slug))
     article = articles.get(tx, actor, slug, article_id, Can.SEND)
-    if (earlier := latest(tx, article)) and earlier.expires_at > tx.now:
+    if earlier := running(tx, article):
         return earlier, False
     new = publishing.NewBroadcast.parse(
         {"type": BroadcastType.CONTENT, "body": text_for(article), "article_id": article.id}

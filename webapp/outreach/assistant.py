@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from mcp.types import Tool, ToolAnnotations
 from pydantic import BaseModel, Field
 
+from tidings.broadcast_type import BroadcastType
 from tidings.inbox_tools import Arguments
 from tidings.text import one_line, quoted
 from tidings.validation import flat_schema
@@ -19,6 +20,7 @@ from webapp.delivery import figures, tallies, wording
 from webapp.infra.clock import DAY, spell
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Invalid
+from webapp.infra.inputs import OptionalLink
 from webapp.infra.tokens import sha256
 from webapp.outreach import follow_ups
 
@@ -33,6 +35,10 @@ WorkspaceName = Annotated[
 
 
 class PreviewBroadcast(NewBroadcast):
+    type: BroadcastType = Field(
+        description="announcement for news, content for something to read. Sets the default life."
+    )
+    link: OptionalLink = Field(None, description="A web address to go with the text. Clicks are counted.")
     workspace: WorkspaceName = None
 
     def broadcast(self) -> NewBroadcast:
@@ -162,7 +168,7 @@ def _recent(tx: Tx, workspace: Workspace) -> str:
         excerpt = row.body[:_EXCERPT_CHARACTERS] + "…" * (len(row.body) > _EXCERPT_CHARACTERS)
         reach = "reached {reached:,} of {audience:,}, engaged {engaged:,}".format_map(row.stats) if row.stats else None
         facts = f"{row.type}, {_state(tx, row)}, {spell(row.send_at)}"
-        lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or 'no figures yet'}")
+        lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or 'no figures'}")
     if not lines:
         return f"{workspace.slug} has no broadcasts yet."
     return "\n".join([f"The latest broadcasts of {workspace.slug}, newest first:", *lines, _NOT_A_READING])

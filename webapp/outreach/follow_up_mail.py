@@ -1,18 +1,15 @@
 """The jobs of a follow-up: a pass that finds those not reached, and one mail to each."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Select, select, update
+from sqlalchemy import update
 
-from webapp.accounts.models import Member, MemberStatus, Person, Workspace, members, people
-from webapp.audience.preferences import is_muted
+from webapp.accounts.models import Member, Person, Workspace
 from webapp.audience.quiet_hours import QuietHours
 from webapp.broadcasts import lookup
 from webapp.broadcasts.models import DELIVERABLE, Broadcast, State
 from webapp.delivery.fan_out import BATCH
-from webapp.delivery.models import deliveries
-from webapp.delivery.queries import d, of_version
+from webapp.delivery.queries import d
 from webapp.infra import mailer
 from webapp.infra.db import Database, Tx
 from webapp.jobs.queue import Payload, enqueue, enqueue_many
@@ -35,16 +32,17 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
     if later := _not_before(tx, broadcast, follow_up):
         follow_ups.wake(tx, broadcast.id, later)
         return None
-    if broadcast.expires_at <= tx.now:
+    if not follow_ups.is_running(tx, broadcast):
+        follow_up.queued_at = tx.now  # Or a new version, which revives the broadcast, would leave it due for ever.
         return None
-    rest = _unreached(broadcast).where(d.member_id > follow_up.last_member_id).order_by(d.member_id)
+    rest = follow_ups.unreached(broadcast).where(d.member_id > follow_up.last_member_id).order_by(d.member_id)
     batch = tx.run(rest.limit(BATCH)).scalars().all()
     if batch:
         follow_up.last_member_id = batch[-1]
         queued = tx.upsert(follow_up_mails).on_conflict_do_update(
             index_elements=["broadcast_id", "member_id"],
             set_={"state": MailState.QUEUED},
-            where=follow_up_mails.c.state == MailState.SKIPPED,
+            where=(follow_up_mails.c.state == MailState.SKIPPED) | (follow_up_mails.c.state == MailState.FAILED),
         )
         rows = [{"broadcast_id": broadcast.id, "member_id": to, "state": MailState.QUEUED} for to in batch]
         fresh = tx.run(queued.returning(follow_up_mails.c.member_id), rows).scalars()
@@ -64,21 +62,6 @@ def _not_before(tx: Tx, broadcast: Broadcast, follow_up: FollowUp) -> datetime |
     return tx.now + _LOOK_AGAIN if broadcast.state is State.SENDING else None
 
 
-def _unreached(broadcast: Broadcast) -> Select[*tuple[Any, ...]]:
-    """The ids of the members who may be mailed."""
-    return (
-        select(d.member_id)
-        .select_from(deliveries.join(members).join(people))
-        .where(
-            of_version(broadcast),
-            d.reached_at.is_(None),
-            members.c.status == MemberStatus.JOINED,
-            ~people.c.only_when_asked,
-            ~is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type),
-        )
-    )
-
-
 def send(db: Database, payload: Payload) -> None:
     """Everything is checked again here, because a queue of thousands, or a retry, can take hours."""
     # A write, so that a pass that starts again either finds this mail skipped or is seen by it.
@@ -89,7 +72,7 @@ def send(db: Database, payload: Payload) -> None:
             return
         broadcast, member = tx.get_one(Broadcast, mail.broadcast_id), tx.get_one(Member, mail.member_id)
         sender = tx.get_one(Workspace, broadcast.workspace_id)
-        is_owed = tx.run(_unreached(broadcast).where(d.member_id == member.id)).first() is not None
+        is_owed = tx.run(follow_ups.unreached(broadcast).where(d.member_id == member.id)).first() is not None
         if not is_owed or not _may_go(tx, follow_up, broadcast, sender):
             mail.state = MailState.SKIPPED
             return

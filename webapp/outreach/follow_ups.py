@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import Select, exists, func, select
 
 from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can, refuse_if_suspended
+from webapp.accounts.models import MemberStatus, members, people
+from webapp.audience.preferences import is_muted
 from webapp.broadcasts import lookup, rules
 from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin, State
+from webapp.delivery.models import deliveries
+from webapp.delivery.queries import d, of_version
 from webapp.infra.clock import spell
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid, NotFound
@@ -48,7 +53,31 @@ def time_of(broadcast: Broadcast, after_hours: int) -> datetime:
 
 
 def is_running(tx: Tx, broadcast: Broadcast) -> bool:
-    return broadcast.state in (State.SCHEDULED, *DELIVERABLE) and broadcast.expires_at > tx.now
+    """An edit can make a scheduled broadcast mandatory, which also ends its follow-up."""
+    is_on = broadcast.state in (State.SCHEDULED, *DELIVERABLE) and broadcast.expires_at > tx.now
+    return is_on and not broadcast.mandatory
+
+
+def unreached(broadcast: Broadcast) -> Select[*tuple[Any, ...]]:
+    """The ids of the members who may be mailed. Any version counts, or a late one would have everybody mailed."""
+    own = deliveries.alias().c
+    was_reached = exists().where(
+        own.broadcast_id == broadcast.id,
+        own.version.in_(range(1, broadcast.version + 1)),  # Spelled out, so that each is one look in the primary key.
+        own.member_id == d.member_id,
+        own.reached_at.is_not(None),
+    )
+    return (
+        select(d.member_id)
+        .select_from(deliveries.join(members).join(people))
+        .where(
+            of_version(broadcast),
+            ~was_reached,
+            members.c.status == MemberStatus.JOINED,
+            ~people.c.only_when_asked,
+            ~is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type),
+        )
+    )
 
 
 def obstacle(tx: Tx, broadcast: Broadcast) -> Conflict | None:
@@ -65,7 +94,7 @@ def obstacle(tx: Tx, broadcast: Broadcast) -> Conflict | None:
 
 
 def arrange(tx: Tx, actor: Actor, broadcast_id: str, delay: Delay) -> Progress:
-    """If that time has passed, the mail goes at once. Nobody is ever mailed twice about one broadcast."""
+    """If that time has passed, the mail goes at once. Setting it again retries what failed, and mails nobody twice."""
     broadcast, workspace = lookup.held(tx, actor, broadcast_id, Can.SEND)
     refuse_if_suspended(workspace)
     if refusal := obstacle(tx, broadcast):
@@ -115,9 +144,10 @@ def _progress(tx: Tx, broadcast: Broadcast, follow_up: FollowUp) -> Progress:
     by_state = select(follow_up_mails.c.state, func.count()).where(follow_up_mails.c.broadcast_id == broadcast.id)
     counts = dict.fromkeys(MailState, 0) | {row[0]: row[1] for row in tx.run(by_state.group_by("state"))}
     send_at = time_of(broadcast, follow_up.after_hours)
+    was_in_time = follow_up.queued_at and follow_up.queued_at < broadcast.expires_at and not broadcast.mandatory
     if follow_up.cancelled_at:
         stage = Stage.CANCELLED
-    elif follow_up.queued_at and not counts[MailState.QUEUED]:
+    elif was_in_time and not counts[MailState.QUEUED]:
         stage = Stage.DONE
     elif not is_running(tx, broadcast):
         stage = Stage.LAPSED
