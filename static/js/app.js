@@ -104,6 +104,7 @@
     if (target.closest("[data-autosubmit]")) target.form?.requestSubmit();
   }, true);
 
+  const SAVING = "Saving…";
   const unsaved = new Set();
 
   // "Saved" shows only while it is true: typing takes it away, and a save that fails says so.
@@ -111,7 +112,7 @@
     const mark = target.form?.querySelector("[data-save-mark]");
     if (!mark) return;
     unsaved.add(mark);
-    if (!mark.querySelector(".text-danger")) mark.replaceChildren();
+    if (!mark.querySelector(".text-danger") && mark.textContent !== SAVING) mark.textContent = SAVING;
   });
   document.addEventListener("htmx:before:request", ({ target }) => unsaved.delete(target));
 

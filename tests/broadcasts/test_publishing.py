@@ -1,24 +1,10 @@
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
-from tests.support.calls import freeze, in_parallel, shown
+from tests.broadcasts.sending import send
+from tests.support.calls import in_parallel, shown
 from tests.support.databases import sqlite_only
 from webapp.accounts import keys
 from webapp.broadcasts import publishing
-
-
-@pytest.fixture
-def site(start_site):
-    site = freeze(start_site())
-    site.workspace("acme")
-    site.workspace("coach", "expert")
-    return site
-
-
-def send(api, slug="acme", key=None, **fields):
-    headers = {"Idempotency-Key": key} if key else {}
-    return api.post(f"/workspaces/{slug}/broadcasts", json={"type": "content", "body": "Hi"} | fields, headers=headers)
 
 
 def test_rule_08_types_set_the_life_and_what_can_be_mandatory(site):

@@ -23,7 +23,7 @@ from webapp.web.visit import Reply, Visit
 
 PLACEHOLDER = "Your message goes here."
 PUBLISHED = "Published. It arrives with each person’s next tool call."
-ALREADY_SENT = "You already sent an earlier form of this draft. Submit it again to send this as another broadcast."
+ALREADY_SENT = "This draft was already sent, before these changes. Submit again to send it as another broadcast."
 
 
 @page("/w/{slug:str}/compose")

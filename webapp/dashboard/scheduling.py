@@ -17,4 +17,4 @@ def send_now(visit: Visit, broadcast_id: str) -> Reply:
 @action("/broadcasts/{broadcast_id:str}/cancel")
 def cancel(visit: Visit, broadcast_id: str) -> Reply:
     broadcast = scheduling.cancel(visit.tx, visit.actor, broadcast_id)
-    return visit.redirect(f"/broadcasts/{broadcast.id}", "Cancelled. It no longer counts against your limit.")
+    return visit.redirect(f"/broadcasts/{broadcast.id}")
