@@ -75,7 +75,8 @@ def test_broadcasts_and_members_are_exported_under_their_filter_and_audited(site
     assert [row["id"] for row in everything] == [*reversed(others), first]
     figures = {name: str(value) for name, value in site.stats(first).items()}
     assert everything[-1].items() >= (figures | {"body": "'+First", "mutes": "0", "seconds_to_half": ""}).items()
-    assert len(exported(admin, admin.get("/w/acme/broadcasts?type=content"))) == 3
+    assert exported(admin, admin.get("/w/acme/overview")) == everything
+    assert len(rows(admin.get("/w/acme/broadcasts.csv?type=content"))) == 3
 
     sales = exported(admin, admin.get("/w/acme/members?group=Sales"))
     assert [row["email"] for row in sales] == ["ann@example.com", *(f"p{n}@example.com" for n in range(3))]
@@ -85,4 +86,4 @@ def test_broadcasts_and_members_are_exported_under_their_filter_and_audited(site
 
     assert admin.head("/w/acme/members.csv").is_success
     log = words(admin.get("/w/acme/audit"))
-    assert (log.count("exported the members as CSV"), log.count("exported the broadcasts as CSV")) == (2, 2)
+    assert (log.count("exported the members as CSV"), log.count("exported the broadcasts as CSV")) == (2, 3)

@@ -57,6 +57,23 @@ def test_the_overview_counts_this_workspace_alone_and_only_what_went_out(site):
     assert (overview["funnel"]["active"], overview["broadcasts"][0]["mutes"]) == (0, 0)
 
 
+def test_unsubscribing_from_a_follow_up_is_a_mute_after_that_broadcast(start_site, smtp):
+    site = start_site(smtp_url=smtp.url)
+    site.workspace("coach", "expert")
+    site.operator.put("/workspaces/coach/welcome", json={"body": "Hello."}).raise_for_status()
+    site.member("coach", "ann@example.com"), site.member("coach", "bob@example.com")
+    mailed, unmailed = site.publish("coach", type="content"), site.publish("coach", type="content")
+    site.operator.put(f"/broadcasts/{mailed}/follow-up", json={"after_hours": 48}).raise_for_status()
+    site.clock.advance(hours=48)
+    site.settle()
+    for name, hours in (("ann", 23), ("bob", 2)):
+        site.clock.advance(hours=hours)
+        [mail] = smtp.to(f"{name}@example.com")
+        link = mail["List-Unsubscribe"].strip("<> ")
+        assert site.visitor().post(link, data={"List-Unsubscribe": "One-Click"}).is_success
+    assert {each["id"]: each["mutes"] for each in counted(site)["broadcasts"]} == {mailed: 1, unmailed: 0}
+
+
 def test_coming_back_does_not_rewrite_the_past(site):
     site.workspace("coach", "expert")
     site.member("coach", "maya@example.com", "admin")
@@ -101,6 +118,9 @@ def test_the_checklist_follows_the_facts_until_a_message_is_delivered(start_site
     sent = site.publish("coach")
     assert "4 of 5 done" in progress()
     assert shown(ann) == [sent]
+    assert "of 5 done" not in progress()
+    site.visitor("ann@example.com").submit("/account/delete", confirm="ann@example.com")
+    assert "1 left" in progress()
     assert "of 5 done" not in progress()
 
 

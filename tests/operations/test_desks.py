@@ -45,14 +45,14 @@ def test_the_operator_lets_someone_in_and_locks_them_out(site):
     operator, browser = site.visitor("operator@example.com"), site.visitor()
     used, spare = (urlsplit(site.operator.ok(f"{here}/sign-in-links")["link"]).path for _ in range(2))
     assert "ann@example.com" in words(browser.submit(used))
-    assert site.visitor().submit(used).status_code == 422
+    assert site.visitor().submit(used).status_code == 410
     assert f"{site.url}/sign-in/link/" in operator.submit(f"{here}/sign-in-link").text
 
     found = site.operator.get(here).json()
     assert (found["sessions"], found["working_keys"], found["memberships"][0]["slug"]) == (1, 2, "acme")
     operator.submit(f"{here}/sign-out")
     assert browser.get("/inbox").url.path == "/sign-in"
-    assert browser.submit(spare).status_code == 422
+    assert browser.submit(spare).status_code == 410
     operator.submit(f"{here}/revoke-key", key_id=next(key["id"] for key in found["keys"] if key["label"] == "test"))
     assert [client.get("/workspaces").status_code for client in (ann, other)] == [401, 200]
     assert site.operator.delete(f"{here}/keys").status_code == 204

@@ -60,6 +60,23 @@ def test_no_mail_leaves_a_suspended_org_and_its_notices_resume(start_site, smtp)
     assert "workspace.restored" in log
 
 
+def test_a_welcome_waits_for_the_lifting_and_a_follow_up_must_be_set_again(start_site, smtp):
+    site = start_site(smtp_url=smtp.url)
+    site.operator.put(f"/workspaces/{site.workspace()}/welcome", json={"body": "Hello."}).raise_for_status()
+    ann = site.member("acme", "ann@example.com")
+    follow_up = f"/broadcasts/{site.publish('acme')}/follow-up"
+    site.operator.put(follow_up, json={"after_hours": 1}).raise_for_status()
+    suspend(site)
+    site.clock.advance(hours=2)
+    site.settle()
+    assert calls.shown(ann) == calls.listed(ann) == smtp.messages == []
+    assert site.operator.put(follow_up, json={"after_hours": 1}).json()["code"] == "workspace_suspended"
+    lift(site)
+    site.operator.put(follow_up, json={"after_hours": 1}).raise_for_status()
+    site.settle()
+    assert (len(smtp.to("ann@example.com")), len(calls.shown(ann))) == (1, 2)
+
+
 def test_a_suspended_expert_leaves_search_and_people_can_still_leave(site):
     ann = site.member(site.workspace("coach", "expert"), "ann@example.com")
     site.member("coach", "bob@example.com")

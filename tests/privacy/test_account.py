@@ -12,7 +12,7 @@ from tests.support.databases import sqlite_only
 from tests.support.pages import words
 from webapp.accounts import sign_in
 from webapp.infra import schema
-from webapp.privacy.holdings import HOLDINGS, MEMBERSHIP
+from webapp.privacy.holdings import ERASED_TEXT, HOLDINGS, MEMBERSHIP
 
 ANN = "ann@example.com"
 NAMES_SOMEONE = re.compile(r"(^|_)(e?mail|person|people|members?|recipient|author|actor|owner|by)(_ids?)?$")
@@ -128,6 +128,61 @@ def test_deleting_erases_all_but_evidence_and_the_address_can_start_afresh(site,
     assert {each["broadcast_id"] for each in fresh["deliveries"] + fresh["showings"]} == set(life.notices)
     assert fresh["mutes"] == fresh["keys_and_connections"] == []
     assert listed(site.member("acme", ANN)) == [life.notices[1]]
+
+
+def test_welcomes_drafts_follow_ups_and_waiting_events_are_downloaded_and_erased(start_site, smtp, receiver):
+    site = start_site(smtp_url=smtp.url, allow_private_hosts="127.0.0.1")
+    site.workspace("acme"), site.workspace("coach", "expert")
+    for slug in ("acme", "coach"):
+        site.operator.ok(f"/workspaces/{slug}/webhooks", url=receiver.url)
+        ann = site.member(slug, ANN, "author", name="Ann Staff" if slug == "acme" else "Ann Fan")
+    receiver.status = 503
+    site.clock.advance(minutes=1)
+    ann.put("/workspaces/coach/welcome", json={"body": "Hello."}).raise_for_status()
+    for draft in ("kept", "thrown"):
+        ann.put(f"/workspaces/coach/drafts/{draft}", json={"body": f"Private {draft}."}).raise_for_status()
+    ann.delete("/workspaces/coach/drafts/thrown").raise_for_status()
+    site.member("coach", "bob@example.com")
+    notice, news, tip = site.publish("acme", type="compliance"), site.publish("acme"), site.publish("coach")
+    for message, text in ((notice, "I never travel."), (news, "Private lunch."), (tip, "Private stretch.")):
+        manage(ann, "reply", message_id=message, text=text)
+    ann.post("/workspaces/coach/reports", json={"reason": "spam", "text": "Private grudge."}).raise_for_status()
+    follow_up = f"/broadcasts/{site.publish('acme')}/follow-up"
+    site.operator.put(follow_up, json={"after_hours": 1}).raise_for_status()
+    manage(ann, "snooze", hours=3)
+    site.clock.advance(hours=1)
+    site.settle()
+
+    data = ann.get("/account/data").json()
+    assert [draft["content"]["body"] for draft in data["drafts"]] == ["Private kept."]
+    assert data["welcomes_written"] == [{"workspace": "coach", "body": "Hello.", "link": None}]
+    assert data["broadcasts_sent"] == data["wordings_written"] == []
+    assert [mail["state"] for mail in data["follow_up_mails"]] == ["queued"]
+
+    smtp.messages.clear()
+    assert ann.delete(f"/account?confirm={ANN}").status_code == 204
+    assert tables_holding(site, "Private") == tables_holding(site, "Ann Fan") == set()
+    receiver.status = 200
+    receiver.requests.clear()
+    site.clock.advance(hours=3)
+    site.settle()
+    assert site.operator.get(follow_up).json().items() >= {"state": "done", "queued": 0, "mailed": 0}.items()
+    assert not any(mail["List-Unsubscribe"] for mail in smtp.to(ANN))  # The org may still mail its notice.
+    events = [request.json() for request in receiver.requests]
+
+    def told(slug):
+        own = [(event["type"], event["data"]) for event in events if event["data"]["workspace"] == slug]
+        return [(type_, data["member"]["name"], data.get("text")) for type_, data in own if data["member"]["name"]]
+
+    gone = "Deleted account"
+    assert told("coach") == [("subscribed", gone, None), ("replied", gone, ERASED_TEXT), ("left", gone, None)]
+    assert [text for _, _, text in told("acme")] == [None, "I never travel.", ERASED_TEXT, None]
+
+    [report] = site.operator.get("/operator/reports").json()["items"]
+    assert (report["reporter"], report["text"]) == (None, ERASED_TEXT)
+    assert "From a deleted account" in words(site.visitor("operator@example.com").get("/operator/reports"))
+    people = site.operator.get("/operator/people").json()["items"]
+    assert [person["email"] for person in people] == [ANN, "bob@example.com", "operator@example.com"]
 
 
 def test_the_last_admin_and_the_last_operator_are_told_what_to_do_first(site):

@@ -23,7 +23,8 @@ class Checklist:
 def of(tx: Tx, actor: Actor, slug: str, overview: Overview) -> Checklist | None:
     """None once a message has reached somebody. A test to oneself is not one."""
     workspace = workspace_for(tx, actor, Can.VIEW, slug)
-    if activity.has_reached_anyone(tx, workspace.id):
+    # The totals remember someone who has since deleted their account.
+    if overview.totals.reached or activity.has_reached_anyone(tx, workspace.id):
         return None
     subscriber = select(members.c.id).filter_by(
         workspace_id=workspace.id, role=Role.SUBSCRIBER, status=MemberStatus.JOINED

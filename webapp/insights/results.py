@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, exists, func, select
 
 from tidings.broadcast_type import BroadcastType
 from webapp.accounts.models import members
@@ -15,7 +15,8 @@ from webapp.delivery.models import deliveries, tallies
 from webapp.delivery.queries import d
 from webapp.delivery.tallies import with_stats
 from webapp.infra.db import Tx
-from webapp.infra.tables import epoch
+from webapp.infra.tables import epoch, table_of
+from webapp.outreach.models import FollowUp, MailState, follow_up_mails
 
 MUTE_HOURS = 24
 
@@ -26,12 +27,22 @@ _REACHED_AT = (
     .correlate_except(deliveries)
     .scalar_subquery()
 )
+_MUTED_AT, _WINDOW = epoch(mutes.c.created_at), MUTE_HOURS * 3600
+_follow_ups = table_of(FollowUp)
+# Nobody who has muted is mailed, so the mute came after the mail. Its unsubscribe link is such a mute.
+_MAIL_LED_TO_IT = (
+    exists()
+    .where(follow_up_mails.c.broadcast_id == broadcasts.c.id, follow_up_mails.c.member_id == members.c.id)
+    .where(follow_up_mails.c.state == MailState.SENT, _follow_ups.c.broadcast_id == broadcasts.c.id)
+    .where(_follow_ups.c.queued_at.is_(None) | (_MUTED_AT - epoch(_follow_ups.c.queued_at) <= _WINDOW))
+    .correlate_except(follow_up_mails, _follow_ups)
+)
 _MUTES = (
     select(func.count())
     .select_from(mutes)
     .join(members, (members.c.person_id == mutes.c.person_id) & (members.c.workspace_id == mutes.c.workspace_id))
     .where(mutes.c.workspace_id == broadcasts.c.workspace_id)
-    .where((epoch(mutes.c.created_at) - epoch(_REACHED_AT)).between(0, MUTE_HOURS * 3600))
+    .where((_MUTED_AT - epoch(_REACHED_AT)).between(0, _WINDOW) | _MAIL_LED_TO_IT)
     .correlate(broadcasts)
     .scalar_subquery()
 )
@@ -50,7 +61,7 @@ class Result:
     expires_at: datetime
     stats: Stats | None  # None until it is first counted.
     seconds_to_half: int | None
-    mutes: int  # Who muted this workspace within MUTE_HOURS of being reached by it, and have not unmuted it.
+    mutes: int  # Who muted this workspace within MUTE_HOURS of being reached or mailed, and have not unmuted it.
 
 
 def of(tx: Tx, listed: Select[*tuple[Any, ...]], limit: int) -> list[Result]:

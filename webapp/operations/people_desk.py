@@ -28,6 +28,7 @@ from webapp.infra.errors import NotFound
 from webapp.infra.ids import row_id
 from webapp.infra.matching import names_person
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
+from webapp.operations.stand_ins import IS_STAND_IN
 
 EVENTS_SHOWN = 20
 _ACTIONS = (
@@ -69,7 +70,7 @@ def page(tx: Tx, actor: Actor, search: str, operators: bool, number: int, size: 
     actor.need_operator()
     query = select(people.c.id).where(people.c.is_operator) if operators else select(people.c.id)
     words = names_person(search, people.c.email, people.c.name)
-    query = query.where(*words)
+    query = query.where(~IS_STAND_IN, *words)
     # To find a few, sorting them is faster than walking the index of addresses, which serves no expression.
     found = paginate(tx, query.order_by(people.c.email + "" if words or operators else people.c.email), number, size)
     return replace(found, items=[Summary(**facts) for facts in _facts(tx, [row.id for row in found.items])])
@@ -142,7 +143,7 @@ def sign_in_link(tx: Tx, actor: Actor, person_id: str) -> str:
 
 
 def _find(tx: Tx, actor: Actor, person_id: str) -> Person:
-    person = tx.get(Person, row_id(person_id, "person")) if actor.is_operator else None
+    person = tx.find(Person, ~IS_STAND_IN, id=row_id(person_id, "person")) if actor.is_operator else None
     if person is None:
         raise NotFound("person")
     return person

@@ -12,6 +12,7 @@ from webapp.infra.errors import Conflict, NotFound
 from webapp.infra.ids import row_id
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
 from webapp.operations.models import Report, ReportState, reports
+from webapp.operations.stand_ins import IS_STAND_IN
 
 OPEN = reports.c.state == ReportState.OPEN
 
@@ -25,7 +26,8 @@ def page(tx: Tx, actor: Actor, state: ReportState | None, slug: str, number: int
     """Open reports first, then the newest. An empty `slug` means every workspace."""
     actor.need_operator()
     sender = workspaces.c.slug.label("workspace"), workspaces.c.name.label("workspace_name"), workspaces.c.suspended_at
-    query = select(reports, *sender, people.c.email.label("reporter")).join_from(reports, workspaces).outerjoin(people)
+    query = select(reports, *sender, people.c.email.label("reporter")).join_from(reports, workspaces)
+    query = query.outerjoin(people, (people.c.id == reports.c.person_id) & ~IS_STAND_IN)
     if state:
         query = query.where(reports.c.state == state)
     if slug:

@@ -63,7 +63,7 @@ def _memberships(tx: Tx, memberships: list[account.Membership]) -> list[Record]:
 def _rows(tx: Tx, holding: Holding, name: int | str) -> Select[*tuple[Any, ...]]:
     table = holding.column.table
     columns = (table.c[column] for column in holding.shown.split())
-    return select(*columns).where(naming(tx, holding, name)).order_by(*table.primary_key)
+    return select(*columns).where(naming(tx, holding, name), ~holding.unshown).order_by(*table.primary_key)
 
 
 def _messages(tx: Tx, deliveries: list[Record]) -> list[Record]:

@@ -10,21 +10,19 @@ from typing import Any
 
 from sqlalchemy import Select, delete, select, update
 
-from webapp.accounts import audit, people, sign_in
+from webapp.accounts import audit, sign_in
 from webapp.accounts.access import Actor
 from webapp.accounts.models import ACTIVE, Member, MemberStatus, Person, Role, Workspace, WorkspaceKind, members
 from webapp.audience import standing
 from webapp.audience.models import placements
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid
-from webapp.infra.tokens import new_id
 from webapp.jobs.models import jobs
-from webapp.privacy import account
+from webapp.operations import stand_ins
+from webapp.privacy import account, waiting_events
 from webapp.privacy.account import Membership
 from webapp.privacy.holdings import HOLDINGS, By, Fate, Holding, naming
 
-STAND_IN_NAME = "Deleted account"
-STAND_IN_DOMAIN = "deleted.invalid"  # Reserved, so no mail reaches it and nobody signs in with it.
 _HOLDING = {holding.section: holding for holding in HOLDINGS}
 
 
@@ -61,11 +59,10 @@ def delete_account(tx: Tx, actor: Actor, typed_address: str) -> None:
         raise Invalid("not_confirmed", f"To confirm, type your address: {person.email}", field="confirm")
     _lock(tx, actor, person)
     _refuse_if_needed(outlook(tx, actor))
-    stand_in = people.person_for(tx, f"{new_id()}@{STAND_IN_DOMAIN}")
-    stand_in.name = STAND_IN_NAME
-    heirs = {
-        member.id: _end_membership(tx, actor, member, stand_in) for member in tx.find_all(Member, person_id=person.id)
-    }
+    stand_in, heirs = stand_ins.new(tx), {}
+    for member in tx.find_all(Member, person_id=person.id):
+        heirs[member.id] = _end_membership(tx, actor, member, stand_in)
+        waiting_events.redact(tx, member)
     successors: dict[By, Mapping[Any, Any]] = {
         By.PERSON: {person.id: stand_in.id},
         By.MEMBER: heirs,
@@ -89,10 +86,7 @@ def _lock(tx: Tx, actor: Actor, person: Person) -> None:
 
 def _refuse_if_needed(found: Outlook) -> None:
     if found.last_operator:
-        raise Conflict(
-            "last_operator",
-            "You are the only operator. Make someone else one first, with “tidings operator-key EMAIL”.",
-        )
+        raise Conflict("last_operator", "You are the only operator. Make someone else an operator first.")
     if found.last_admin_of:
         names = ", ".join(member.workspace for member in found.last_admin_of)
         raise Conflict("last_admin", f"You are the only admin of {names}. Make another joined member an admin first.")

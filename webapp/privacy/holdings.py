@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, and_, exists, false, func, select, true
+from sqlalchemy import Column, ColumnElement, and_, case, exists, false, func, select, true
 
 from webapp.accounts.models import audit_events, browser_sessions, identities, keys, members, sign_in_links
 from webapp.accounts.oauth_models import oauth_codes
 from webapp.audience.models import absences, mutes, placements
-from webapp.broadcasts.models import EVERYONE, broadcasts, drafts, revisions
+from webapp.broadcasts.models import EVERYONE, Origin, broadcasts, drafts, revisions
 from webapp.catalog.models import sends, suppressions
 from webapp.compliance.models import exemptions, notice_mails
 from webapp.compliance.register import IS_NOTICE
@@ -21,11 +21,11 @@ from webapp.delivery.activity_models import last_reaches
 from webapp.delivery.models import acknowledgments, deliveries, replies, showings
 from webapp.imports.models import imports
 from webapp.infra.db import Tx
+from webapp.infra.tables import constant
 from webapp.operations.models import reports
-from webapp.outreach.models import follow_up_mails, welcomes
+from webapp.outreach.models import MailState, follow_up_mails, welcomes
 
 ERASED_TEXT = "(Erased with its author's account.)"
-# By name, since its package is beside this one and not below it.
 
 
 class By(Enum):
@@ -49,6 +49,7 @@ class Holding:
     by: By
     fate: Fate
     shown: str = ""  # The columns in a download, which are never a secret or somebody else's.
+    unshown: ColumnElement[bool] = field(default_factory=false)  # Rows that would tell a download nothing.
     spared: ColumnElement[bool] = field(default_factory=false)  # Rows that stay as they are, whatever the fate.
     blanked: Mapping[str, Any] = field(default_factory=dict)  # What an anonymised row also loses.
 
@@ -57,6 +58,10 @@ def _about_a_notice(broadcast_id: Column[str]) -> ColumnElement[bool]:
     return exists().where(broadcasts.c.id == broadcast_id, IS_NOTICE).correlate(broadcast_id.table)
 
 
+# Its job looks for it under the old member, so a mail left queued would keep its follow-up "sending" for ever.
+_UNQUEUED = case(
+    (follow_up_mails.c.state == MailState.QUEUED, constant(MailState.SKIPPED)), else_=follow_up_mails.c.state
+)
 _ACCOUNT = (
     Holding("sign_in_providers", identities.c.person_id, By.PERSON, Fate.DELETED, "issuer subject"),
     Holding("browser_sessions", browser_sessions.c.person_id, By.PERSON, Fate.DELETED, "expires_at"),
@@ -113,7 +118,14 @@ _AS_A_RECIPIENT = (
         "broadcast_id version occasion queued_at sent_at error",
     ),
     Holding("last_reached", last_reaches.c.member_id, By.MEMBER, Fate.DELETED, "workspace_id day"),
-    Holding("follow_up_mails", follow_up_mails.c.member_id, By.MEMBER, Fate.ANONYMISED, "broadcast_id state"),
+    Holding(
+        "follow_up_mails",
+        follow_up_mails.c.member_id,
+        By.MEMBER,
+        Fate.ANONYMISED,
+        "broadcast_id state",
+        blanked={"state": _UNQUEUED},
+    ),
     # After the rows above, which are found through it.
     Holding("messages_to_you_alone", broadcasts.c.recipient_id, By.MEMBER, Fate.ANONYMISED, "id origin created_at"),
     Holding(
@@ -135,8 +147,12 @@ _AS_A_RECIPIENT = (
     # Forgetting it would let the mail start again.
     Holding("suppressions", suppressions.c.recipient, By.ADDRESS, Fate.KEPT, "workspace_id reason created_at"),
 )
+# There is one for each new member. `welcomes_written` has their text.
+_IS_A_WELCOME_COPY = broadcasts.c.origin == Origin.WELCOME
 _AS_STAFF = (
-    Holding("drafts", drafts.c.person_id, By.PERSON, Fate.DELETED, "workspace_id content saved_at"),
+    Holding(
+        "drafts", drafts.c.person_id, By.PERSON, Fate.DELETED, "workspace_id content saved_at", unshown=drafts.c.closed
+    ),
     Holding("welcomes_written", welcomes.c.author_email, By.ADDRESS, Fate.ANONYMISED, "workspace_id body link"),
     Holding("broadcasts_ended", broadcasts.c.ended_by, By.ADDRESS, Fate.ANONYMISED, "id ended_at", spared=IS_NOTICE),
     Holding(
@@ -145,6 +161,7 @@ _AS_STAFF = (
         By.ADDRESS,
         Fate.ANONYMISED,
         "id workspace_id origin type state created_at",
+        unshown=_IS_A_WELCOME_COPY,
         spared=IS_NOTICE,
     ),
     Holding(
@@ -153,6 +170,7 @@ _AS_STAFF = (
         By.ADDRESS,
         Fate.KEPT,
         "broadcast_id version correction created_at",
+        unshown=exists().where(broadcasts.c.id == revisions.c.broadcast_id, _IS_A_WELCOME_COPY),
     ),
     Holding("acknowledgments_recorded", acknowledgments.c.recorded_by, By.ADDRESS, Fate.KEPT, "broadcast_id at"),
     Holding("exemptions_recorded", exemptions.c.recorded_by, By.ADDRESS, Fate.KEPT, "broadcast_id at"),
