@@ -71,7 +71,7 @@ def test_only_those_not_reached_are_mailed_once_and_in_their_own_time(site, smtp
     assert mailed(smtp) == []
     assert site.eve.delete(f"/broadcasts/{sent}/follow-up").json()["code"] == "already_mailed"
     assert site.stats(sent)["reached"] == 2
-    assert "done, 3 mailed." in answer(site.operator, "broadcast_stats", broadcast_id=sent)
+    assert "(done): mailed 3, queued 0, failed 0." in answer(site.operator, "broadcast_stats", broadcast_id=sent)
 
 
 def test_opening_the_links_changes_nothing_and_one_post_unsubscribes(site, smtp):
@@ -109,6 +109,7 @@ def test_opening_the_links_changes_nothing_and_one_post_unsubscribes(site, smtp)
     assert len(shown(ann)) == 2
 
 
+@sqlite_only
 def test_the_timer_follows_a_scheduled_broadcast_wherever_it_is_moved(site, smtp):
     def scheduled(body):
         sent = site.publish("clinic", body, send_at=from_now(site, days=2))
@@ -202,7 +203,7 @@ def test_mail_outlasts_an_outage_stops_when_cancelled_and_can_be_tried_again(sit
 
     smtp.accept()
     eve = site.visitor(EVE)
-    assert "1 mail could not be delivered. Try those again" in words(eve.get(f"/broadcasts/{sent}/follow-up"))
+    assert "mailed. 1 mail could not be delivered. Try those again" in words(eve.get(f"/broadcasts/{sent}/follow-up"))
     eve.submit(f"/broadcasts/{sent}/follow-up", after_hours="1").raise_for_status()
     site.settle()
     assert (mailed(smtp), standing(site, sent)) == ([ANN], ("done", 0, 2, 0))

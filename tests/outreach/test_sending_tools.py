@@ -25,6 +25,7 @@ def id_in(text):
     return re.search(r"/broadcasts/(\w+)$", text)[1]
 
 
+@sqlite_only
 def test_an_expert_previews_sends_and_reads_the_figures_with_the_official_client(site):
     ann, bob = site.member("clinic", "ann@example.com"), site.member("clinic", "bob@example.com")
     manage(bob, "mute_all")

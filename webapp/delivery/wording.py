@@ -36,6 +36,10 @@ def paragraph(tx: Tx, broadcast: Any, sender: str, member_id: int, *, hosted: bo
     return " ".join(parts)
 
 
+def excerpt(body: str, longest: int) -> str:
+    return body if len(body) <= longest else body[: longest - 1].rstrip() + "…"
+
+
 def sample(tx: Tx, draft: Broadcast, sender: str) -> str:
     """The paragraph of a broadcast that is not stored yet. Its link leads nowhere."""
     return paragraph(tx, Broadcast.model_validate(draft, update={"id": _SAMPLE_ID}), sender, member_id=0)

@@ -154,7 +154,8 @@ def _one(tx: Tx, broadcast: Broadcast) -> str:
             _NOT_A_READING,
         ]
     if follow_up := follow_ups.progress(tx, broadcast):
-        lines.append(f"E-mail follow-up of {spell(follow_up.send_at)}: {follow_up.state}, {follow_up.mailed:,} mailed.")
+        mails = _listed({"mailed": follow_up.mailed, "queued": follow_up.queued, "failed": follow_up.failed})
+        lines.append(f"E-mail follow-up of {spell(follow_up.send_at)} ({follow_up.state}): {mails}.")
     return "\n".join([*lines, f"Its page: {tx.settings.public_url}/broadcasts/{broadcast.id}"])
 
 
@@ -165,7 +166,7 @@ def _listed(counts: dict[str, int]) -> str:
 def _recent(tx: Tx, workspace: Workspace) -> str:
     lines = []
     for row in tx.run(tallies.with_stats(lookup.published(workspace)).limit(RECENT)):
-        excerpt = row.body[:_EXCERPT_CHARACTERS] + "…" * (len(row.body) > _EXCERPT_CHARACTERS)
+        excerpt = wording.excerpt(row.body, _EXCERPT_CHARACTERS)
         reach = "reached {reached:,} of {audience:,}, engaged {engaged:,}".format_map(row.stats) if row.stats else None
         facts = f"{row.type}, {_state(tx, row)}, {spell(row.send_at)}"
         lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or 'no figures'}")

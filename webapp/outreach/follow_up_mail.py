@@ -8,6 +8,7 @@ from webapp.accounts.models import Member, Person, Workspace
 from webapp.audience.quiet_hours import QuietHours
 from webapp.broadcasts import lookup
 from webapp.broadcasts.models import DELIVERABLE, Broadcast, State
+from webapp.delivery import wording
 from webapp.delivery.fan_out import BATCH
 from webapp.delivery.queries import d
 from webapp.infra import mailer
@@ -81,12 +82,11 @@ def send(db: Database, payload: Payload) -> None:
             return
         has_article = broadcast.article_id and lookup.has_article(tx, sender, broadcast.article_id)
         unsubscribe = unsubscribing.address(tx, broadcast.id, member.id)
-    body = broadcast.body
     mailer.send(
         db.settings,
         "follow_up",
         to=member.email,
-        subject=f"{sender.name}: {body if len(body) <= _SUBJECT_CHARACTERS else body[: _SUBJECT_CHARACTERS - 1] + '…'}",
+        subject=f"{sender.name}: {wording.excerpt(broadcast.body, _SUBJECT_CHARACTERS)}",
         headers={"List-Unsubscribe": f"<{unsubscribe}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"},
         broadcast=broadcast,
         sender=sender.name,
