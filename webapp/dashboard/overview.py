@@ -8,7 +8,7 @@ from webapp.insights.results import MUTE_HOURS
 from webapp.web.routing import page
 from webapp.web.visit import Reply, Visit
 
-PERIODS = {"7": "7 days", "30": "30 days", "90": "90 days", "365": "Year"}
+PERIODS = {"7": "Week", "30": "Month", "90": "Quarter", "365": "Year"}
 
 
 @page("/w/{slug:str}/overview")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, delete, func, select
+from sqlalchemy import Row, func, select
 
 from tidings.text import one_line
 from webapp.accounts import audit, keys, sign_in
@@ -15,10 +15,8 @@ from webapp.accounts.models import (
     MemberStatus,
     Person,
     audit_events,
-    browser_sessions,
     members,
     people,
-    sign_in_links,
     workspaces,
 )
 from webapp.accounts.models import keys as key_table
@@ -28,6 +26,7 @@ from webapp.infra.errors import NotFound
 from webapp.infra.ids import row_id
 from webapp.infra.matching import names_person
 from webapp.infra.paging import PAGE_SIZE, Page, paginate
+from webapp.operations import browsers
 from webapp.operations.stand_ins import IS_STAND_IN
 
 EVENTS_SHOWN = 20
@@ -78,7 +77,6 @@ def page(tx: Tx, actor: Actor, search: str, operators: bool, number: int, size: 
 
 def dossier(tx: Tx, actor: Actor, person_id: str) -> Dossier:
     person = _find(tx, actor, person_id)
-    sessions = select(browser_sessions).filter_by(person_id=person.id).where(browser_sessions.c.expires_at > tx.now)
     places = select(*workspaces.c["slug", "name", "kind"], *members.c["role", "status"]).join_from(members, workspaces)
     done = select(audit_events).filter_by(workspace_id=None, subject=person.email)
     events = tx.run(
@@ -86,7 +84,7 @@ def dossier(tx: Tx, actor: Actor, person_id: str) -> Dossier:
     )
     return Dossier(
         **_facts(tx, [person.id])[0],
-        sessions=tx.count(sessions),
+        sessions=browsers.signed_in(tx, person),
         memberships=list(tx.run(places.where(members.c.person_id == person.id).order_by(workspaces.c.name))),
         keys=keys.mine(tx, replace(actor, person_id=person.id)),
         events=[Event(row.at, sentence(row.actor_email, row.action, row.subject, row.detail)) for row in events],
@@ -128,10 +126,8 @@ def revoke_key(tx: Tx, actor: Actor, person_id: str, key_id: str) -> None:
 
 
 def sign_out(tx: Tx, actor: Actor, person_id: str) -> Person:
-    """Unused sign-in links go too, or whoever held one could come straight back."""
     person = _find(tx, actor, person_id)
-    tx.run(delete(browser_sessions).filter_by(person_id=person.id))
-    tx.run(delete(sign_in_links).filter_by(email=person.email))
+    browsers.sign_out(tx, person)
     audit.record(tx, actor, None, "person.signed_out", person.email)
     return person
 

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import Row, select
 
 from webapp.accounts.access import Actor
-from webapp.accounts.models import Person, Scope, browser_sessions, members, sign_in_links, workspaces
+from webapp.accounts.models import Person, Scope, members, workspaces
 from webapp.infra.db import Tx
 from webapp.infra.errors import Forbidden
 from webapp.infra.inputs import Input, text
+from webapp.operations import browsers
 
 Membership = Row[*tuple[Any, ...]]
 
@@ -40,12 +41,8 @@ def rename(tx: Tx, actor: Actor, details: OwnDetails) -> Person:
 
 
 def browsers_signed_in(tx: Tx, actor: Actor) -> int:
-    own = select(browser_sessions).filter_by(person_id=owner(tx, actor).id)
-    return tx.count(own.where(browser_sessions.c.expires_at > tx.now))
+    return browsers.signed_in(tx, owner(tx, actor))
 
 
 def sign_out_everywhere(tx: Tx, actor: Actor) -> None:
-    """Unused sign-in links end too, since each could start a session."""
-    person = owner(tx, actor)
-    tx.run(delete(browser_sessions).filter_by(person_id=person.id))
-    tx.run(delete(sign_in_links).filter_by(email=person.email))
+    browsers.sign_out(tx, owner(tx, actor))
