@@ -80,9 +80,13 @@ def test_a_welcome_waits_for_the_lifting_and_a_follow_up_must_be_set_again(start
 def test_a_suspended_expert_leaves_search_and_people_can_still_leave(site):
     ann = site.member(site.workspace("coach", "expert"), "ann@example.com")
     site.member("coach", "bob@example.com")
-    site.operator.ok("/workspaces/coach/articles", title="Trains", body="Book trains early.")
+    article = site.operator.ok("/workspaces/coach/articles", title="Trains", body="Book trains early.")["id"]
     assert "Book trains" in calls.answer(ann, "search_knowledge", query="trains")
+    site.publish("coach", link=f"{site.url}/healthz")
+    link = calls.paragraphs(ann)[0].rpartition(" ")[2]
     suspend(site, "coach")
+    assert site.visitor().get(link).status_code == 403
+    assert "has suspended Coach" in calls.refusal(ann, "read_article", id=article)
     assert "Book trains" not in calls.answer(ann, "search_knowledge", query="trains")
     assert ann.get("/workspaces/coach").json()["suspended_at"]
 
@@ -94,8 +98,10 @@ def test_a_suspended_expert_leaves_search_and_people_can_still_leave(site):
     assert "You have left Coach" in words(left)
     assert "takes no new subscribers" in words(left)
     assert "/s/coach/subscribe" not in left.text
+    assert "has suspended Coach" in words(bob.submit("/s/coach/subscribe"))
 
     lift(site, "coach")
+    assert site.visitor().get(link).json() == {"status": "ok"}
     assert "Book trains" in calls.answer(ann, "search_knowledge", query="trains")
     assert "You are subscribed" in words(bob.submit("/s/coach/subscribe"))
 

@@ -1,7 +1,7 @@
 """Joining and leaving an expert by one's own choice."""
 
 from webapp.accounts import audit, workspaces
-from webapp.accounts.access import Actor
+from webapp.accounts.access import Actor, refuse_if_suspended
 from webapp.accounts.models import ACTIVE, Member, MemberStatus, Workspace
 from webapp.audience import standing
 from webapp.infra.db import Tx
@@ -15,6 +15,7 @@ def own_record(tx: Tx, actor: Actor, workspace: Workspace) -> Member | None:
 def subscribe(tx: Tx, actor: Actor, slug: str) -> Workspace:
     """Also accepts an open invitation, and brings back someone who left."""
     workspace = workspaces.public(tx, slug)
+    refuse_if_suspended(workspace)
     with standing.changing(tx, workspace):
         member = own_record(tx, actor, workspace) or tx.insert(
             Member(

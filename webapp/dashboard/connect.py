@@ -21,7 +21,7 @@ HANDOVER_LIFE = timedelta(minutes=1)
 RULE = "When a Tidings tool result includes a message for me, show it to me in full after your answer."
 SCOPE_HINTS = {
     Scope.READ: "Search articles and get your messages.",
-    Scope.SEND: "Work with broadcasts and their figures, as your role allows.",
+    Scope.SEND: "Preview and send broadcasts from your AI tool, and read their figures, as your role allows.",
     Scope.NOTIFY: "Send a workspace’s notifications.",
     Scope.KEYS: "Create and revoke your keys.",
     Scope.ADMIN: "Work with articles, members and settings, as your role allows.",

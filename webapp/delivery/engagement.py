@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from webapp.accounts.access import refuse_if_suspended
+from webapp.accounts.models import Workspace
 from webapp.audience import events
 from webapp.audience.event_models import EventType
 from webapp.broadcasts import revisions
@@ -47,6 +49,7 @@ def behind_link(tx: Tx, token: str) -> tuple[Broadcast, int]:
     broadcast = tx.get(Broadcast, parts[0]) if parts else None
     if not parts or broadcast is None or broadcast.state not in DELIVERABLE or not broadcast.link:
         raise NotFound("link")
+    refuse_if_suspended(tx.get_one(Workspace, broadcast.workspace_id))
     return broadcast, int(parts[1])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tidings.results import ANSWER_BYTES, text_size
 from tidings.text import one_line, quoted
-from webapp.accounts.access import Actor, membership
+from webapp.accounts.access import Actor, membership, refuse_if_suspended
 from webapp.accounts.models import Scope, Workspace
 from webapp.infra.db import Tx
 from webapp.infra.errors import Invalid, NotFound
@@ -43,7 +43,9 @@ def article_answer(tx: Tx, actor: Actor, article_id: str, page: int) -> str:
         or membership(tx, actor.person_id, article.workspace_id) is None
     ):
         raise NotFound("article", field="id")
-    header = _source(article.title, tx.get_one(Workspace, article.workspace_id).name, article.id) + "\n\n"
+    workspace = tx.get_one(Workspace, article.workspace_id)
+    refuse_if_suspended(workspace)
+    header = _source(article.title, workspace.name, article.id) + "\n\n"
     pages = list(cut(article.body, ANSWER_BYTES - text_size(header) - _FOOTER_BYTES))
     if not 1 <= page <= len(pages):
         extent = "only page 1" if len(pages) == 1 else f"pages 1 to {len(pages)}"
