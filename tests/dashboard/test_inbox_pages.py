@@ -94,3 +94,10 @@ def test_quiet_hours_and_asking_first_are_set_on_the_web_in_the_browsers_zone(si
     browser.submit("/preferences/quiet-hours/clear")
     browser.submit("/preferences/arrival", only_when_asked="")
     assert "Quiet hours: none.\nOptional messages only when asked: no." in manage(assistant, "show")
+
+
+def test_an_announcement_in_the_inbox_links_to_its_article(site, sam):
+    article = site.operator.ok("/workspaces/acme/articles", title="Travel", body="Book trains early.")["id"]
+    site.operator.ok(f"/workspaces/acme/articles/{article}/announcement")
+    site.settle()
+    assert f'<a href="/w/acme/articles/{article}">Read the article</a>' in sam[1].get("/inbox").text

@@ -7,8 +7,15 @@ from itertools import count
 from math import ceil
 from zoneinfo import ZoneInfo
 
+from webapp.infra.clock import DAY
+
 MOST_Y_STEPS = 5
-X_STEPS = 3
+MOST_X_TICKS = 6
+_TIME_STEPS = (
+    *(timedelta(minutes=minutes) for minutes in (1, 2, 5, 10, 15, 30)),
+    *(timedelta(hours=hours) for hours in (1, 2, 3, 6, 12)),
+    *(days * DAY for days in (1, 2, 3, 7, 14, 21)),
+)
 
 
 @dataclass(frozen=True)
@@ -90,14 +97,23 @@ def _short(value: int) -> str:
 
 
 def _time_labels(start: datetime, end: datetime, zone: tzinfo) -> list[tuple[datetime, str]]:
-    span = end - start
-    steps = X_STEPS if span >= timedelta(minutes=X_STEPS) else 1
-    moments = sorted({start + span * step / steps for step in range(steps + 1)})
-    if span > timedelta(days=300):
-        pattern = "%b %Y"
-    elif span >= timedelta(days=X_STEPS):
-        pattern = "%b"
-    else:
-        pattern = "%b, %H:%M"
-    shown = [moment.astimezone(zone) for moment in moments]
-    return [(moment.astimezone(UTC), f"{moment.day} {moment:{pattern}}") for moment in shown]
+    """At round times on the viewer's clock, so that a label says exactly where it stands."""
+    first, last = start.astimezone(zone), end.astimezone(zone)
+    step = next((step for step in _TIME_STEPS if (end - start) / step < MOST_X_TICKS), None)
+    if step is None:
+        every = ceil((end - start) / (28 * DAY) / MOST_X_TICKS)
+        months = range(first.year * 12 + first.month, last.year * 12 + last.month, every)
+        firsts = (datetime(month // 12, month % 12 + 1, 1, tzinfo=zone) for month in months)
+        return [(moment.astimezone(UTC), f"{moment:%b %Y}") for moment in firsts]
+    midnight = first.replace(hour=0, minute=0, second=0, microsecond=0)
+    skipped = ceil((first - midnight) / min(step, DAY))
+    rounded = (midnight + skipped * min(step, DAY) + number * step for number in range(MOST_X_TICKS))
+    moments = [moment for moment in rounded if start <= moment <= end] or [first]
+    # The first label names the day, and later ones where it begins.
+    days = [f"{moment.day} {moment:%b}" for moment in moments]
+    labels = [
+        day if f"{moment:%H:%M}" == "00:00" else f"{moment:%H:%M}" for moment, day in zip(moments, days, strict=True)
+    ]
+    if labels[0] != days[0]:
+        labels[0] = f"{days[0]}, {labels[0]}"
+    return [(moment.astimezone(UTC), label) for moment, label in zip(moments, labels, strict=True)]

@@ -10,7 +10,6 @@ from webapp.accounts.models import Member
 from webapp.audience import preferences
 from webapp.broadcasts import publishing
 from webapp.broadcasts.models import Broadcast
-from webapp.compliance import summary
 from webapp.delivery import engagement, inbox, tallies
 from webapp.delivery.models import Delivery, Method
 from webapp.delivery.showing import Carrier, deliver
@@ -22,16 +21,15 @@ from webapp.infra.clock import ShiftedClock
 from webapp.infra.db import Tx
 from webapp.infra.installation import open_database
 from webapp.infra.settings import Settings
+from webapp.jobs.models import Job
 from webapp.jobs.runner import Runner
-from webapp.outreach import welcomes
-from webapp.outreach.models import WaitingWelcome
 
 SEED = 7
 # Nothing is sent before the first post, so earlier days need no calls.
 FIRST_POST_DAYS_AGO = max(post.days_ago for post in POSTS)
 ANNOUNCED_DAYS_AGO = 3
-# A round's calls share one commit. The hours count from the time of day at which the demo starts.
-ROUND_HOURS = (1, 4, 7, 10, 23)
+# A round's calls share one commit. Each day has one round at some time in each of this many parts.
+ROUNDS = 6
 ROOM_BYTES = 4000
 
 
@@ -56,7 +54,7 @@ class History:
         self.clock.advance(days=-DAYS - 1)
         # A round is many calls at once, so the deadline for one does not fit it.
         self.db = open_database(settings.model_copy(update={"delivery_deadline_ms": 60_000}), self.clock)
-        # Only the last count of each broadcast matters, so the start does not wait for the others.
+        # Counting waits for `finish`.
         self.runner = Runner(self.db, {name: kind for name, kind in worker.KINDS.items() if name != tallies.RECOUNT})
         self.sent: list[Sent] = []
         self.crowds = {slug: crowd(slug, self.chance) for slug in (EXPERT, ORG)}
@@ -78,29 +76,33 @@ class History:
             with self.db.read() as tx:
                 for sent in self.sent:
                     sent.broadcast = tx.get_one(Broadcast, sent.broadcast.id)
-        for hour in ROUND_HOURS if days_ago <= FIRST_POST_DAYS_AGO else ():
-            self.clock.shift = timedelta(days=-days_ago, hours=hour)
-            self._round()
+        newcomers = [extra for extra in self.crowds[EXPERT] if extra.subscribes_days_ago == days_ago]
+        for part in range(ROUNDS):
+            self.clock.shift = timedelta(days=-days_ago + (part + self.chance.uniform(0.1, 0.9)) / ROUNDS)
+            if arrivals := newcomers[part::ROUNDS]:
+                with self.db.write() as tx:
+                    self.regulars += turnover.arrive(tx, arrivals)
+            if days_ago <= FIRST_POST_DAYS_AGO:
+                self._round()
 
     def finish(self) -> None:
         self.clock.shift = timedelta()
         self.usage.flush(self.db)
         self.runner.drain()
-        for sent in self.sent:
-            tallies.recount(self.db, {"broadcast_id": sent.broadcast.id})
-            summary.recount(self.db, sent.broadcast.id)
-        with self.db.read() as tx:
-            copies = tx.find_all(WaitingWelcome)
-        for copy in copies:
-            welcomes.count_reach(self.db, copy.broadcast_id)
+        # Only the last count of each broadcast matters.
+        with self.db.write() as tx:
+            recounts = tx.find_all(Job, name=tallies.RECOUNT)
+            latest = {job.payload["broadcast_id"]: job for job in recounts}
+            for job in recounts:
+                if job is not latest[job.payload["broadcast_id"]]:
+                    tx.delete(job)
+        Runner(self.db, worker.KINDS).drain()
         self.db.engine.dispose()
 
     def _begin_day(self, days_ago: int) -> None:
         with self.db.write() as tx:
             if event := outreach.EVENTS.get(days_ago):
                 event(tx)
-            newcomers = [extra for extra in self.crowds[EXPERT] if extra.subscribes_days_ago == days_ago]
-            self.regulars += turnover.arrive(tx, newcomers)
             if days_ago in turnover.LEAVING_DAYS_AGO:
                 turnover.lose_one(tx, self.regulars, self.chance)
             if days_ago == ANNOUNCED_DAYS_AGO:

@@ -53,7 +53,7 @@ ROUTES = {
             "channel": "inbox",
             "description": "Tells a subscriber that their query review is done.",
             "input_schema": _fields(query=_text("Which query was reviewed."), finding=_text("The main finding.")),
-            "body": "I have reviewed your {{ query }} query. {{ finding }}",
+            "body": "Your review of “{{ query }}” is ready. {{ finding }}",
         }
     ],
 }

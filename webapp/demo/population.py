@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from webapp.accounts import keys, workspaces
 from webapp.accounts.access import Actor
-from webapp.accounts.people import ids_for, person_for
+from webapp.accounts.people import person_for
 from webapp.audience import members
 from webapp.demo.articles import ARTICLES
 from webapp.demo.content import WORKSPACES
@@ -43,14 +43,19 @@ def populate(tx: Tx, crowds: dict[str, list[Extra]]) -> list[Regular]:
         # Whoever the operator adds has joined. Whoever an admin adds is only invited.
         _add(tx, operator, slug, [_entry(extra) for extra in extras if extra.joined])
         _add(tx, admin, slug, [_entry(extra) for extra in extras if not extra.joined])
-        person_ids = ids_for(tx, [extra.email for extra in extras])
-        regulars += [connect(tx, person_ids[extra.email], extra, slug) for extra in extras if extra.client]
+        regulars += [connect(tx, named(tx, extra), extra, slug) for extra in extras if extra.client]
     return regulars
 
 
-def connect(tx: Tx, person_id: int, extra: Extra, slug: str) -> Regular:
+def named(tx: Tx, extra: Extra) -> Actor:
+    person = person_for(tx, extra.email)
+    person.name = extra.name
+    return Actor.signed_in(person)
+
+
+def connect(tx: Tx, owner: Actor, extra: Extra, slug: str) -> Regular:
     assert extra.client
-    actor = keys.authenticate(tx, issue_key(tx, Actor(person_id, extra.email), extra.client))
+    actor = keys.authenticate(tx, issue_key(tx, owner, extra.client))
     return Regular(actor, extra.client, extra.keenness, slug)
 
 

@@ -6,7 +6,7 @@ from webapp.accounts.access import Actor
 from webapp.accounts.people import person_for
 from webapp.audience import subscriptions
 from webapp.demo.people import EXPERT, Extra
-from webapp.demo.population import Regular, connect
+from webapp.demo.population import Regular, connect, named
 from webapp.infra.db import Tx
 
 LEAVING_DAYS_AGO = (25, 19, 12, 11, 8, 4, 3)
@@ -16,15 +16,14 @@ def arrive(tx: Tx, extras: list[Extra]) -> list[Regular]:
     """Each subscribes from the public page. Returns those who also connect an AI tool."""
     regulars = []
     for extra in extras:
-        person = person_for(tx, extra.email)
-        person.name = extra.name
-        subscriptions.subscribe(tx, Actor.signed_in(person), EXPERT)
+        subscriber = named(tx, extra)
+        subscriptions.subscribe(tx, subscriber, EXPERT)
         if extra.client:
-            regulars.append(connect(tx, person.id, extra, EXPERT))
+            regulars.append(connect(tx, subscriber, extra, EXPERT))
     return regulars
 
 
 def lose_one(tx: Tx, regulars: list[Regular], chance: random.Random) -> None:
     leaver = chance.choice([regular for regular in regulars if regular.workspace == EXPERT])
-    subscriptions.leave(tx, leaver.actor, EXPERT)
+    subscriptions.leave(tx, Actor.signed_in(person_for(tx, leaver.actor.email)), EXPERT)
     regulars.remove(leaver)

@@ -15,9 +15,9 @@ WORKSPACE_PAGES = (
     ("Replies", "/replies", "reply", Can.VIEW, EITHER),
     ("Compliance", "/compliance", "shield", Can.AUDIT, (WorkspaceKind.ORG,)),
     ("Articles", "/articles", "book", Can.READ, EITHER),
+    ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Routes", "/routes", "send", Can.NOTIFY, EITHER),
     ("Gateway", "/upstreams", "server", Can.MANAGE, EITHER),
-    ("Members", "/members", "users", Can.VIEW_MEMBERS, EITHER),
     ("Audit log", "/audit", "list", Can.AUDIT, EITHER),
     ("Settings", "/settings", "sliders", Can.MANAGE, EITHER),
 )
@@ -31,7 +31,7 @@ OPERATOR_PAGES = (
     ("Workspaces", "/operator/workspaces", "globe"),
     ("Reports", REPORTS, "alert"),
     ("People", "/operator/people", "users"),
-    ("Status", "/operator/status", "server"),
+    ("Status", "/operator/status", "pulse"),
     ("Jobs", "/operator/jobs", "clock"),
 )
 
@@ -60,10 +60,11 @@ def sections(
         for label, href, icon, can, kinds in WORKSPACE_PAGES
         if role in can.roles and kind in kinds
     ]
-    found = [Section("Workspace", workspace), Section("You", [Link(*page) for page in PERSONAL_PAGES])]
+    found = [Section("Workspace", workspace)]
     if operator:
         links = [Link(*page, count=open_reports if page[1] == REPORTS else None) for page in OPERATOR_PAGES]
         found.append(Section("Operator", links))
+    found.append(Section("You", [Link(*page) for page in PERSONAL_PAGES]))
     above = [link for section in found for link in section.links if f"{path}/".startswith(f"{link.href}/")]
     if above:
         max(above, key=lambda link: len(link.href)).current = True
