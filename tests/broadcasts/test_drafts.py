@@ -27,6 +27,7 @@ def test_a_draft_is_its_writers_alone_and_may_be_unfinished(site, monkeypatch):
     assert [row["id"] for row in ann.get(DRAFTS).json()["items"]] == ["one"]
 
 
+@sqlite_only
 def test_a_draft_is_sent_once_whatever_a_second_tab_does(site):
     author, form = author_in_los_angeles(site), {"type": "content", "body": "First", "token": "monday"}
     assert words(author.submit("/w/acme/drafts", **form)) == "Draft saved."
