@@ -73,6 +73,7 @@ def test_a_recalled_broadcast_shows_nowhere_and_keeps_its_figures(mailing, smtp)
         for path in ("/inbox", "/inbox?shelf=earlier", "/account/data"):
             page = browser.get(path)
             assert (page.status_code, "Wrong price" in page.text) == (200, False)
+        assert ("Wrong price" in browser.get(f"/report/acme?message={sent}").text) == (person is ann)
     assert browser.get(link, follow_redirects=False).status_code == 404
 
     assert [site.stats(sent)[name] for name in ("audience", "reached", "replied")] == [2, 1, 1]
@@ -114,7 +115,7 @@ def test_a_recalled_notice_is_chased_no_more_and_its_acknowledgments_stay(mailin
         assert "The sender has recalled this notice" in words(page)
     assert refused(api.post(f"/broadcasts/{sent}/reminders")) == (409, "not_live")
     totals = api.get(f"/broadcasts/{sent}/compliance").json()["totals"]
-    assert [totals[name] for name in ("acknowledged", "pending", "overdue")] == [1, 0, 0]
+    assert [totals[name] for name in ("acknowledged", "pending", "overdue", "recalled")] == [1, 0, 0, 1]
 
 
 @sqlite_only

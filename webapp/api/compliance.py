@@ -27,6 +27,7 @@ class NoticeTotals(Output):
     overdue: int
     exempt: int
     left: int
+    recalled: int = Field(description="Released from it because the sender recalled it.")
 
 
 class NoticeOut(Output):

@@ -9,7 +9,7 @@ from tidings.text import one_line
 from webapp.accounts.access import Actor, membership
 from webapp.accounts.models import Scope, Workspace, WorkspaceKind
 from webapp.audience import preferences, subscriptions
-from webapp.broadcasts.models import Broadcast, revisions
+from webapp.broadcasts.models import Broadcast, State, revisions
 from webapp.delivery.queries import d
 from webapp.infra import throttle
 from webapp.infra.clock import DAY
@@ -56,7 +56,7 @@ def received(tx: Tx, actor: Actor, workspace: Workspace, message_id: str) -> Rec
         raise NotFound("message", field="message_id")
     theirs = select(d.reached_at).where(d.broadcast_id == message.id, d.member_id == member.id)
     versions = tx.run(theirs.where(d.version.in_(range(1, message.version + 1)))).scalars().all()
-    if not versions:
+    if not versions or (message.state is State.RECALLED and not any(versions)):
         raise NotFound("message", field="message_id")
     by_then = revisions.c.created_at <= min(filter(None, versions), default=tx.now)
     wordings = select(revisions).filter_by(broadcast_id=message.id).where(by_then)
