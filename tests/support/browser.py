@@ -1,4 +1,4 @@
-"""Chromium, failing any test in which a page logs an error or breaks its CSP."""
+"""Chromium, failing any test in which a page logs an error, breaks its CSP or lacks a static file."""
 
 import shutil
 
@@ -25,8 +25,9 @@ def open_page(chromium):
 
     def note(message):
         # The browser also logs every 4xx page, which some tests ask for.
-        if message.type == "error" and "Failed to load resource" not in message.text:
-            errors.append(message.text)
+        source = message.location["url"]
+        if message.type == "error" and ("Failed to load resource" not in message.text or "/static/" in source):
+            errors.append(f"{source or message.page.url}: {message.text}")
 
     def open_(site, email=None, **options):
         contexts.append(chromium.new_context(base_url=site.url, **options))
@@ -39,6 +40,7 @@ def open_page(chromium):
             page.wait_for_url(lambda url: "/sign-in" not in url)
         return page
 
+    open_.errors = errors
     yield open_
     for context in contexts:
         context.close()

@@ -29,7 +29,7 @@ SEED = 7
 FIRST_POST_DAYS_AGO = max(post.days_ago for post in POSTS)
 ANNOUNCED_DAYS_AGO = 3
 # A round's calls share one commit. Each day has one round at some time in each of this many parts.
-ROUNDS = 6
+ROUNDS = 5
 ROOM_BYTES = 4000
 
 
