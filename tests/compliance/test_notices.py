@@ -85,6 +85,12 @@ def test_remind_now_skips_whoever_acknowledges_before_their_mail_leaves(site, ad
     assert [message["To"] for message in smtp.messages] == [ANN, ANN]
 
 
+def test_reminders_are_limited_however_the_id_is_spelled(site, admin, smtp):
+    notice = publish(site)
+    asked = [admin.post(f"/broadcasts/{'%20' * spaces}{notice}/reminders") for spaces in range(4)]
+    assert [reply.status_code for reply in asked] == [202, 202, 202, 429]
+
+
 def test_failed_mail_is_retried_and_shown_when_it_gives_up(site, admin, smtp):
     smtp.refuse_for_a_while(ANN, times=2)
     notice = publish(site)

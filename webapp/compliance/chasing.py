@@ -38,7 +38,7 @@ def remind_now(tx: Tx, actor: Actor, broadcast_id: str) -> int:
         raise Conflict("no_mail_server", "No mail server is set up. Ask the operator to set TIDINGS_SMTP_URL.")
     if notice.broadcast.state not in DELIVERABLE:
         raise Conflict("not_live", "This notice is no longer running.")
-    throttle.spend(tx, f"remind:{broadcast_id}", limit=REMINDERS_PER_DAY, per=DAY, what="reminders in a day")
+    throttle.spend(tx, f"remind:{notice.broadcast.id}", limit=REMINDERS_PER_DAY, per=DAY, what="reminders in a day")
     people = register.totals(tx, notice).outstanding
     # Named by the minute, so that a double click mails nobody twice.
     enqueue(tx, CHASE, {"broadcast_id": notice.broadcast.id, "occasion": f"asked-{tx.now:%Y%m%d%H%M}"})
