@@ -30,18 +30,12 @@ class Rendered:
 class Templates:
     def __init__(self, text: str, subject: str | None = None, html: str | None = None) -> None:
         self._parts: dict[str, BoundTemplate] = {}
-        # For each of "body", "subject" and "html" that is present, the input fields that it reads.
-        self.variables_by_field: dict[str, frozenset[str]] = {}
+        self.variables: frozenset[str] = frozenset()  # The top-level input fields that any part reads.
         for field, source in {"body": text, "subject": subject or None, "html": html or None}.items():
             if source is not None:
                 with _reported("invalid_template", field, "has a mistake"):
                     self._parts[field] = part = parse(source, html=field == "html")
-                    self.variables_by_field[field] = frozenset(part.global_variables()) - _BUILT_IN
-
-    @property
-    def variables(self) -> frozenset[str]:
-        """The top-level input fields that any part reads."""
-        return frozenset().union(*self.variables_by_field.values())
+                    self.variables |= frozenset(part.global_variables()) - _BUILT_IN
 
     def render(self, data: Mapping[str, Any]) -> Rendered:
         """A missing value renders empty. The subject is one line, so that it cannot add a mail header."""

@@ -55,7 +55,6 @@ def test_variables_are_the_fields_read():
         "{% assign a = b %}{{ a }}{% for l in lines %}{{ l.x }}{% endfor %}{{ now }}", "{{ who.name }}"
     )
     assert templates.variables == {"b", "lines", "who"}
-    assert templates.variables_by_field["subject"] == {"who"}
 
 
 def test_raw_text_and_stripped_tags():

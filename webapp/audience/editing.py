@@ -6,11 +6,10 @@ from pydantic import Field
 
 from webapp.accounts import audit
 from webapp.accounts.access import Actor, Can, workspace_for
-from webapp.accounts.models import ACTIVE, Member
-from webapp.audience import groups
+from webapp.accounts.models import Member
+from webapp.audience import groups, members
 from webapp.audience.groups import MAX_GROUPS, GroupName
 from webapp.infra.db import Tx
-from webapp.infra.errors import Conflict, NotFound
 from webapp.infra.inputs import Input, text
 
 
@@ -24,11 +23,7 @@ class Details(Input):
 def edit(tx: Tx, actor: Actor, slug: str, member_id: int, details: Details) -> Member:
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
     tx.lock(workspace)
-    member = tx.find(Member, id=member_id, workspace_id=workspace.id)
-    if member is None:
-        raise NotFound("member")
-    if member.status not in ACTIVE:
-        raise Conflict("not_a_member", f"{member.email} is no longer a member.")
+    member = members.active(tx, workspace, member_id)
     if details.name is not None and details.name != member.name:
         audit.record(tx, actor, workspace.id, "member.renamed", member.email, before=member.name, after=details.name)
         member.name = details.name

@@ -81,19 +81,19 @@ def place(tx: Tx, workspace_id: int, wanted: Mapping[int, list[str]]) -> set[int
         pairs = {(member_id, ids[fold(name)]) for member_id, names in moved.items() for name in names}
         if pairs:
             tx.run(insert(placements), [{"member_id": member, "group_id": group} for member, group in sorted(pairs)])
-        standing.audience_grew(tx, workspace_id, moved)
+        standing.audience_changed(tx, workspace_id, moved)
     return set(moved)
 
 
 def put_in(tx: Tx, group: Group, member_ids: Collection[int]) -> None:
     """Up to a chunk of members who are not in it yet."""
     tx.run(insert(placements), [{"member_id": member_id, "group_id": group.id} for member_id in member_ids])
-    standing.audience_grew(tx, group.workspace_id, member_ids)
+    standing.audience_changed(tx, group.workspace_id, member_ids)
 
 
 def take_out(tx: Tx, group: Group, member_ids: Collection[int]) -> None:
     tx.run(delete(placements).where(placements.c.group_id == group.id, placements.c.member_id.in_(member_ids)))
-    standing.audience_grew(tx, group.workspace_id, member_ids)
+    standing.audience_changed(tx, group.workspace_id, member_ids)
 
 
 def ensure(tx: Tx, workspace_id: int, names: Iterable[str]) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """Adding, changing and removing a workspace's members."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -79,14 +79,14 @@ def store_chunk(tx: Tx, actor: Actor, workspace: Workspace, entries: Sequence[En
     """Stores up to CHUNK distinct addresses and mails nobody. Call it inside `standing.changing`, for an admin."""
     known = _by_email(tx, workspace, [entry.email for entry in entries])
     fresh = _insert(tx, workspace, [entry for entry in entries if entry.email not in known])
-    trusted = set(tx.run(select(domains.c.name).filter_by(workspace_id=workspace.id)).scalars())
+    joins_at_once = joining_at_once(tx, actor, workspace.id)
     moves: dict[MemberStatus, list[int]] = {status: [] for status in ACTIVE}
     rewrites, placings = [], {}
     for entry in entries:
         row = known.get(entry.email) or fresh[entry.email]
         if row.status == MemberStatus.LEFT:
             continue
-        joins = actor.is_operator or entry.email.rpartition("@")[2] in trusted or row.status == MemberStatus.JOINED
+        joins = joins_at_once(entry.email) or row.status == MemberStatus.JOINED
         status = MemberStatus.JOINED if joins else MemberStatus.INVITED
         if status != row.status or entry.email in fresh:
             moves[status].append(row.id)
@@ -114,9 +114,7 @@ def store_chunk(tx: Tx, actor: Actor, workspace: Workspace, entries: Sequence[En
 def change_role(tx: Tx, actor: Actor, slug: str, member_id: int, role: Role) -> Member:
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
     with standing.changing(tx, workspace):
-        member = _one(tx, workspace, member_id)
-        if member.status not in ACTIVE:
-            raise Conflict("not_a_member", f"{member.email} is no longer a member.")
+        member = active(tx, workspace, member_id)
         if role != member.role:
             _audit_role(tx, actor, workspace.id, member.email, member.role, role)
             member.role = role
@@ -127,7 +125,7 @@ def remove(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
     """Their history stays. Someone who left stays `left`, or adding them again would bring them back."""
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
     with standing.changing(tx, workspace):
-        member = _one(tx, workspace, member_id)
+        member = one(tx, workspace, member_id)
         if member.status in ACTIVE:
             audit.record(tx, actor, workspace.id, "member.removed", member.email, role=member.role)
             standing.move_one(tx, member, MemberStatus.DEACTIVATED)
@@ -136,17 +134,30 @@ def remove(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
 
 def resend_invitation(tx: Tx, actor: Actor, slug: str, member_id: int) -> Member:
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
-    member = _one(tx, workspace, member_id)
+    member = one(tx, workspace, member_id)
     invitations.mail_again(tx, workspace, member)
     audit.record(tx, actor, workspace.id, "invitation.resent", member.email)
     return member
 
 
-def _one(tx: Tx, workspace: Workspace, member_id: int) -> Member:
+def one(tx: Tx, workspace: Workspace, member_id: int) -> Member:
     member = tx.find(Member, id=member_id, workspace_id=workspace.id)
     if member is None:
         raise NotFound("member")
     return member
+
+
+def active(tx: Tx, workspace: Workspace, member_id: int) -> Member:
+    member = one(tx, workspace, member_id)
+    if member.status not in ACTIVE:
+        raise Conflict("not_a_member", f"{member.email} is no longer a member.")
+    return member
+
+
+def joining_at_once(tx: Tx, actor: Actor, workspace_id: int) -> Callable[[str], bool]:
+    """Which addresses need no invitation when this actor adds them."""
+    trusted = set(tx.run(select(domains.c.name).filter_by(workspace_id=workspace_id)).scalars())
+    return lambda email: actor.is_operator or email.rpartition("@")[2] in trusted
 
 
 def _by_email(tx: Tx, workspace: Workspace, emails: list[str]) -> dict[str, Row[*tuple[Any, ...]]]:

@@ -13,7 +13,7 @@ from webapp.audience import groups
 from webapp.infra.db import Tx
 from webapp.infra.errors import NotFound
 from webapp.infra.matching import names_person
-from webapp.infra.paging import PAGE_SIZE, Page
+from webapp.infra.paging import PAGE_SIZE, Page, existing_page
 
 # Whether someone uses Tidings is their own business until they join.
 CONNECTED = and_(
@@ -69,7 +69,7 @@ def page(
     workspace = workspace_for(tx, actor, Can.VIEW_MEMBERS, slug)
     query = ids_matching(tx, workspace.id, wanted)
     total = tx.count(query.where(_IN_STORED_ORDER)) if total is None else total
-    number = max(1, min(number, -(-total // size)))
+    number = existing_page(number, total, size)
     if total <= _SORTED_UP_TO:
         # An expression, which no index serves: to find a few, walking the index of addresses is the slower way.
         query = query.where(_IN_STORED_ORDER).order_by(members.c.email + "")

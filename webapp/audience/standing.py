@@ -41,10 +41,10 @@ def move(tx: Tx, member_ids: Collection[int], status: MemberStatus) -> None:
     tx.run(update(members).where(moved).values(values))
     if crossing := [row.id for row in before if (row.status is MemberStatus.JOINED) != joins]:
         _came_or_went(tx, workspace_id, crossing, status)
-    audience_grew(tx, workspace_id, member_ids)
+    audience_changed(tx, workspace_id, member_ids)
 
 
-def audience_grew(tx: Tx, workspace_id: int, member_ids: Collection[int]) -> None:
+def audience_changed(tx: Tx, workspace_id: int, member_ids: Collection[int]) -> None:
     """Lets running notices catch up with up to a chunk of members whose status or groups have changed."""
     if member_ids:
         enqueue(tx, AUDIENCE_CHANGED, {"workspace_id": workspace_id, "member_ids": sorted(member_ids)})

@@ -21,6 +21,7 @@ class State(StrEnum):
 
 DELIVERABLE = (State.SENDING, State.LIVE)
 WENT_OUT = (*DELIVERABLE, State.RECALLED)
+NOT_CALLED_OFF = (State.SCHEDULED, *DELIVERABLE)
 
 
 class Origin(StrEnum):

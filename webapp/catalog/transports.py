@@ -36,8 +36,6 @@ def save(tx: Tx, actor: Actor, slug: str, new: NewTransport) -> tuple[Transport,
     config = {"url": new.url, "sender": new.sender, "secret": made or new.secret}
     with as_refusals():
         channel = _channel(tx, new.channel, config)
-        if new.channel is ChannelKind.WEBHOOK:
-            guard_for(tx.settings).check_url(new.url)
     if isinstance(channel, AppriseChannel) and not (actor.is_operator or channel.scheme in tx.settings.apprise_schemes):
         raise Forbidden(
             "scheme_not_allowed",

@@ -7,6 +7,7 @@ from webapp.broadcasts.models import DELIVERABLE, Broadcast
 from webapp.compliance import notice_link, register, rules
 from webapp.compliance.models import NoticeMail, notice_mails
 from webapp.delivery.queries import d, of_version
+from webapp.delivery.wording import SUBJECT_EXCERPT, excerpt
 from webapp.infra import mailer
 from webapp.infra.db import Database, Tx
 from webapp.jobs.queue import Payload
@@ -29,7 +30,7 @@ def send(db: Database, payload: Payload) -> None:
             tx.run(delete(notice_mails).where(this))
         return
     lead = "Overdue" if due_at <= now else "Please acknowledge" if mail.occasion == rules.FIRST else "Reminder"
-    subject = f"{lead}: {notice.body if len(notice.body) <= 70 else notice.body[:69] + '…'} ({sender})"
+    subject = f"{lead}: {excerpt(notice.body, SUBJECT_EXCERPT)} ({sender})"
     values = {"notice": notice, "member": member, "sender": sender, "due_at": due_at, "overdue": due_at <= now}
     mailer.send(db.settings, "notice", to=member.email, subject=subject, headers=None, link=link, **values)
     with db.write() as tx:

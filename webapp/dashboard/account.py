@@ -1,8 +1,7 @@
 """A person's account: who they are, where they belong, a copy of their data, and the way out."""
 
-from datetime import timedelta
-
 from webapp.accounts.models import ACTIVE
+from webapp.dashboard.sign_in import signed_out
 from webapp.privacy import account, download, erasure
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
@@ -29,7 +28,7 @@ def rename(visit: Visit) -> Reply:
 @action(f"{PATH}/sign-out")
 def sign_out_everywhere(visit: Visit) -> Reply:
     account.sign_out_everywhere(visit.tx, visit.actor)
-    return _signed_out(visit, "You are signed out of every browser.")
+    return signed_out(visit, "You are signed out of every browser.")
 
 
 @page(f"{PATH}/data")
@@ -46,10 +45,4 @@ def deletion_page(visit: Visit) -> Reply:
 @action(f"{PATH}/delete", form_page=deletion_page)
 def delete_account(visit: Visit) -> Reply:
     erasure.delete_account(visit.tx, visit.actor, visit.field("confirm"))
-    return _signed_out(visit, "Your account is deleted.")
-
-
-def _signed_out(visit: Visit, flash: str) -> Reply:
-    for name in ("session", "workspace"):
-        visit.set_cookie(name, "", timedelta())
-    return visit.redirect("/sign-in", flash)
+    return signed_out(visit, "Your account is deleted.")

@@ -1,23 +1,20 @@
 """The Connect page: give an AI client a URL or a key, and see it work."""
 
-from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 
 from webapp.accounts import keys, workspaces
 from webapp.accounts.access import allowed_scopes
 from webapp.accounts.models import Key, Scope
+from webapp.dashboard import handover
 from webapp.dashboard.client_configs import CLIENTS, gateway_name, host_server
 from webapp.dashboard.route_form import words
 from webapp.gateway import upstreams
-from webapp.infra.errors import Invalid, NotFound, Unavailable
-from webapp.infra.tokens import sha256
+from webapp.infra.errors import Invalid, NotFound
 from webapp.web.routing import action, page, stream
 from webapp.web.visit import Reply, Visit
 
 SERVER_NAME = "tidings"
 KEY_PLACEHOLDER = "YOUR_KEY"
-HANDOVER_LIFE = timedelta(minutes=1)
 RULE = "When a Tidings tool result includes a message for me, show it to me in full after your answer."
 SCOPE_HINTS = {
     Scope.READ: "Search articles and get your messages.",
@@ -37,7 +34,7 @@ def connect_page(visit: Visit) -> Reply:
         "connect/index.html",
         clients=[(slug, client.title) for slug, client in CLIENTS.items()],
         chosen=_chosen_client(visit.query("client")),
-        scopes=[(scope, scope, SCOPE_HINTS.get(scope, "")) for scope in Scope if scope in allowed],
+        scopes=[(scope, scope, SCOPE_HINTS[scope]) for scope in Scope if scope in allowed],
         places=[(row.slug, row.name) for row in workspaces.mine(visit.tx, visit.actor)],
         notify_in=visit.query("notify") if Scope.NOTIFY in allowed else "",
         keys=[key for key in mine if not key.resource],
@@ -73,8 +70,7 @@ def create_key(visit: Visit) -> Reply:
         "deny": words(visit.field("deny")),
     }
     key, secret = keys.issue(visit.tx, visit.actor, keys.NewKey.parse(typed))
-    # The secret crosses the redirect in a cookie, so that a reload neither makes a second key nor shows this one again.
-    visit.set_cookie("new_key", visit.tx.vault.encrypt(secret), HANDOVER_LIFE)
+    handover.give(visit, "new_key", key.id, secret)
     return visit.redirect(f"/connect/keys/{key.id}?client={client}")
 
 
@@ -85,7 +81,7 @@ def key_page(visit: Visit, key_id: str) -> Reply:
         return visit.redirect("/connect", _revoked(key), kind="info")
     if key.resource:
         return visit.redirect("/connect#connections")
-    secret = _take_secret(visit, key)
+    secret = handover.take(visit, "new_key", key.id)
     holder = replace(visit.actor, workspace_id=key.workspace_id)
     offers = upstreams.offered(visit.tx, holder) if Scope.READ in key.scopes.split() else []
     return visit.render(
@@ -132,12 +128,3 @@ def _own_key(visit: Visit, key_id: str) -> Key:
     if key.person_id != visit.actor.person_id:
         raise NotFound("key")
     return key
-
-
-def _take_secret(visit: Visit, key: Key) -> str | None:
-    with suppress(Unavailable):
-        secret = visit.tx.vault.decrypt(visit.cookie("new_key") or "")
-        if sha256(secret) == key.secret_hash:
-            visit.set_cookie("new_key", "", timedelta())
-            return secret
-    return None

@@ -108,6 +108,10 @@ def _provider_failed(visit: Visit, refusal: Refusal, next_path: str) -> Reply:
 def sign_out(visit: Visit) -> Reply:
     if secret := visit.cookie("session"):
         sign_in.end_session(visit.tx, secret)
+    return signed_out(visit, "You are signed out.")
+
+
+def signed_out(visit: Visit, flash: str) -> Reply:
     for name in ("session", "workspace"):
         visit.set_cookie(name, "", timedelta())
-    return visit.redirect("/sign-in", "You are signed out.")
+    return visit.redirect("/sign-in", flash)

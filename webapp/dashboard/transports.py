@@ -1,13 +1,8 @@
 """A workspace's transports. No page ever repeats an address or secret that was typed."""
 
-import json
-from contextlib import suppress
-from datetime import timedelta
-
 from webapp.accounts.access import Can
 from webapp.catalog import routes, transports
-from webapp.dashboard.connect import HANDOVER_LIFE
-from webapp.infra.errors import Unavailable
+from webapp.dashboard import handover
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
 
@@ -21,7 +16,7 @@ def transport_list(visit: Visit, slug: str) -> Reply:
         "routes/transports.html",
         rows=[(each, [r.name for r in stored if each.id in (r.transport_id, r.fallback_id)]) for each in found],
         replacing=next((each for each in found if each.name == visit.query("replace")), None),
-        made=_take_secret(visit, workspace.id),
+        made=handover.take(visit, "new_secret", workspace.id),
     )
 
 
@@ -31,9 +26,7 @@ def save_transport(visit: Visit, slug: str) -> Reply:
     new = transports.NewTransport.parse(visit.values("name", "channel", "url", "sender", "secret"))
     transport, secret = transports.save(visit.tx, visit.actor, slug, new)
     if secret:
-        # It crosses the redirect in a cookie, so that a reload neither replaces it nor shows it again.
-        handover = json.dumps([visit.actor.person_id, workspace.id, transport.name, secret])
-        visit.set_cookie("new_secret", visit.tx.vault.encrypt(handover), HANDOVER_LIFE)
+        handover.give(visit, "new_secret", workspace.id, {"name": transport.name, "secret": secret})
     return visit.redirect(f"/w/{workspace.slug}/routes/transports", f"The transport “{transport.name}” is saved.")
 
 
@@ -42,12 +35,3 @@ def delete_transport(visit: Visit, slug: str, name: str) -> Reply:
     workspace = visit.enter(slug, Can.MANAGE)
     transports.delete(visit.tx, visit.actor, slug, name)
     return visit.redirect(f"/w/{workspace.slug}/routes/transports", f"The transport “{name}” was deleted.")
-
-
-def _take_secret(visit: Visit, workspace_id: int) -> dict[str, str] | None:
-    with suppress(Unavailable, ValueError):
-        *owner, name, secret = json.loads(visit.tx.vault.decrypt(visit.cookie("new_secret") or ""))
-        if owner == [visit.actor.person_id, workspace_id]:
-            visit.set_cookie("new_secret", "", timedelta())
-            return {"name": name, "secret": secret}
-    return None

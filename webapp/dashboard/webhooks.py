@@ -1,12 +1,7 @@
 """A workspace's webhook endpoints."""
 
-import json
-from contextlib import suppress
-from datetime import timedelta
-
 from webapp.accounts.access import Can
-from webapp.dashboard.connect import HANDOVER_LIFE
-from webapp.infra.errors import Unavailable
+from webapp.dashboard import handover
 from webapp.insights import webhooks
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
@@ -23,7 +18,7 @@ def webhook_list(visit: Visit, slug: str) -> Reply:
         under=f"/w/{workspace.slug}/settings",
         webhooks=webhooks.listing(visit.tx, visit.actor, slug),
         most=webhooks.MOST,
-        secret=_take_secret(visit, workspace.id),
+        secret=handover.take(visit, "webhook_secret", workspace.id),
     )
 
 
@@ -32,9 +27,7 @@ def add_webhook(visit: Visit, slug: str) -> Reply:
     workspace = visit.enter(slug, Can.MANAGE)
     new = webhooks.NewWebhook.parse({**visit.values("url", "description"), "events": visit.fields("events")})
     webhook, secret = webhooks.add(visit.tx, visit.actor, slug, new)
-    # It crosses the redirect in a cookie, so that a reload neither adds another nor shows it again.
-    handover = json.dumps([visit.actor.person_id, workspace.id, secret])
-    visit.set_cookie("webhook_secret", visit.tx.vault.encrypt(handover), HANDOVER_LIFE)
+    handover.give(visit, "webhook_secret", workspace.id, secret)
     return visit.redirect(f"/w/{workspace.slug}/webhooks", f"Events now go to {webhook.host}.")
 
 
@@ -42,7 +35,7 @@ def add_webhook(visit: Visit, slug: str) -> Reply:
 def test_webhook(visit: Visit, slug: str, webhook_id: str) -> Reply:
     back = f"/w/{visit.enter(slug, Can.MANAGE).slug}/webhooks"
     outcome = webhooks.send_test(visit.tx.db, visit.actor, slug, webhook_id)
-    if outcome.delivered:
+    if outcome.ok:
         return visit.redirect(back, "The endpoint took the test event.")
     return visit.redirect(back, f"The test failed. {outcome.error}", kind="error")
 
@@ -52,12 +45,3 @@ def delete_webhook(visit: Visit, slug: str, webhook_id: str) -> Reply:
     workspace = visit.enter(slug, Can.MANAGE)
     webhook = webhooks.delete(visit.tx, visit.actor, slug, webhook_id)
     return visit.redirect(f"/w/{workspace.slug}/webhooks", f"The endpoint at {webhook.host} was deleted.")
-
-
-def _take_secret(visit: Visit, workspace_id: int) -> str | None:
-    with suppress(Unavailable, ValueError):
-        *owner, secret = json.loads(visit.tx.vault.decrypt(visit.cookie("webhook_secret") or ""))
-        if owner == [visit.actor.person_id, workspace_id]:
-            visit.set_cookie("webhook_secret", "", timedelta())
-            return str(secret)
-    return None

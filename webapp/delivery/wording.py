@@ -8,6 +8,7 @@ from webapp.infra.clock import spell
 from webapp.infra.db import Tx
 
 LINK = "link"
+SUBJECT_EXCERPT = 70  # Characters of a body in the subject of a mail about it.
 _SAMPLE_ID = "k3f9a2xq"
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from tidings.results import takes_field
 from tidings.text import one_line
+from webapp.delivery.wording import excerpt
 from webapp.gateway.probe import probe
 from webapp.gateway.upstreams import Target
 from webapp.infra.errors import Refusal, TooMany
@@ -50,6 +51,5 @@ def examine(settings: Settings, target: Target) -> Finding:
     return Finding(ok=True, server=_short(found.server), protocol=_short(found.protocol), tools=tools)
 
 
-def _short(text: str, longest: int = 200) -> str:
-    line = one_line(text)
-    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+def _short(text: str) -> str:
+    return excerpt(one_line(text), 200)

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 from sqlalchemy import Row, bindparam, select
 
-from tidings.errors import NotificationError
 from tidings.outbound import http_url
 from tidings.text import one_line
 from webapp.accounts import audit
@@ -25,7 +24,7 @@ from webapp.gateway.models import Upstream, upstreams
 from webapp.infra.db import Tx
 from webapp.infra.errors import Conflict, Invalid, NotFound
 from webapp.infra.inputs import Input, Slug, text
-from webapp.infra.outbound import guard_for
+from webapp.infra.outbound import check_url
 from webapp.infra.tokens import sha256
 from webapp.infra.vault import Vault
 
@@ -154,7 +153,7 @@ def create(tx: Tx, actor: Actor, slug: str, new: NewUpstream) -> Upstream:
         raise Conflict("slug_taken", f"This workspace already has an upstream named “{new.slug}”.", field="slug")
     if len(taken) >= MAX_UPSTREAMS:
         raise Conflict("too_many_upstreams", f"A workspace can have {MAX_UPSTREAMS} upstreams.")
-    _check_address(tx, new.url)
+    check_url(tx.settings, new.url)
     upstream = Upstream(
         workspace_id=workspace.id,
         slug=new.slug,
@@ -169,7 +168,7 @@ def create(tx: Tx, actor: Actor, slug: str, new: NewUpstream) -> Upstream:
 def change(tx: Tx, actor: Actor, slug: str, upstream_slug: str, new: UpstreamChange) -> Upstream:
     upstream = _held(tx, actor, slug, upstream_slug)
     if new.url is not None:
-        _check_address(tx, new.url)
+        check_url(tx.settings, new.url)
     if new.url is not None and new.headers is not None:
         url, headers = new.url, new.headers  # Nothing is decrypted, so this also mends a lost secret key.
     else:
@@ -212,13 +211,6 @@ def delete_group(tx: Tx, actor: Actor, slug: str, group_id: int) -> Group:
 def _held(tx: Tx, actor: Actor, slug: str, upstream_slug: str) -> Upstream:
     tx.lock(workspace_for(tx, actor, Can.MANAGE, slug))
     return get(tx, actor, slug, upstream_slug)
-
-
-def _check_address(tx: Tx, url: str) -> None:
-    try:
-        guard_for(tx.settings).check_url(url)
-    except NotificationError as error:
-        raise Invalid(error.code, error.message, field="url") from None
 
 
 def _origin(url: str) -> tuple[str, bytes]:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, select
 
 from webapp.accounts.access import Actor
-from webapp.accounts.models import ACTIVE, MemberStatus, Role, domains, members
+from webapp.accounts.models import ACTIVE, MemberStatus, Role, members
 from webapp.audience import groups
+from webapp.audience.members import joining_at_once
 from webapp.audience.models import groups as group_table
 from webapp.audience.models import placements
 from webapp.imports.models import Finding
@@ -36,14 +37,14 @@ def compare(tx: Tx, actor: Actor, workspace_id: int, reading: Reading) -> Findin
     query = select(*members.c["id", "email", "name", "role", "status"]).filter_by(workspace_id=workspace_id)
     unlisted = {row.email: row for row in tx.run(query.order_by(members.c.email)).yield_per(2000)}
     admins = [row for row in unlisted.values() if row.role == Role.ADMIN and row.status == MemberStatus.JOINED]
-    trusted = set(tx.run(select(domains.c.name).filter_by(workspace_id=workspace_id)).scalars())
+    joins_at_once = joining_at_once(tx, actor, workspace_id)
     placed = _placements(tx, workspace_id, reading.people)
     fold = cache(groups.fold)
     found: Findings = {finding: [] for finding in Finding}
     found[Finding.PROBLEMS] = reading.problems
     for person in giving_way(reading.people):
         member = unlisted.pop(person.email, None)
-        joins = actor.is_operator or person.email.rpartition("@")[2] in trusted
+        joins = joins_at_once(person.email)
         if member is None or member.status == MemberStatus.DEACTIVATED:
             finding, remark = Finding.NEW, "Joins at once" if joins else "Invited"
             remark += "; was deactivated" if member else ""

@@ -14,7 +14,7 @@ from webapp.imports.models import Finding, Import, State, imports
 from webapp.imports.reading import Choices, Problem, Reading
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Conflict, Invalid, NotFound
-from webapp.infra.paging import PAGE_SIZE, Page
+from webapp.infra.paging import PAGE_SIZE, Page, existing_page
 
 LIFE = timedelta(hours=6)
 PROBLEMS_KEPT = 100
@@ -138,7 +138,7 @@ def _drop(tx: Tx, record: Import) -> None:
 
 def page(tx: Tx, record: Import, finding: Finding, number: int) -> Page[Outlook | Problem]:
     total = record.summary["counts"][finding]
-    number = max(1, min(number, -(-total // PAGE_SIZE)))
+    number = existing_page(number, total, PAGE_SIZE)
     part, start = divmod((number - 1) * PAGE_SIZE, parts.ROWS)
     rows = parts.rows(tx, record.id, finding, part)[start : start + PAGE_SIZE]
     shape = Problem if finding is Finding.PROBLEMS else Outlook

@@ -32,7 +32,12 @@ class Page(Generic[Item]):
 
 
 def paginate(tx: Tx, query: Select[*tuple[Any, ...]], number: int, size: int = PAGE_SIZE) -> Page[Any]:
-    """The rows of an ordered query. A number past the end gives the last page."""
+    """The rows of an ordered query."""
     total = tx.count(query)
-    number = max(1, min(number, -(-total // size)))
+    number = existing_page(number, total, size)
     return Page(list(tx.run(query.limit(size).offset((number - 1) * size))), number, size, total)
+
+
+def existing_page(number: int, total: int, size: int) -> int:
+    """A number past the end gives the last page."""
+    return max(1, min(number, -(-total // size)))

@@ -13,6 +13,9 @@ from tidings.validation import first_problem
 from webapp.infra.errors import SetupError
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+# What each sign-in provider needs.
+OIDC_SETTINGS = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
+GITHUB_SETTINGS = ("github_client_id", "github_client_secret")
 
 
 def _split_commas(value: object) -> object:
@@ -84,10 +87,7 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _providers_are_whole(self) -> Self:
-        for names in (
-            ("oidc_issuer", "oidc_client_id", "oidc_client_secret"),
-            ("github_client_id", "github_client_secret"),
-        ):
+        for names in (OIDC_SETTINGS, GITHUB_SETTINGS):
             if 0 < sum(bool(getattr(self, name)) for name in names) < len(names):
                 raise ValueError(f"Set all of {', '.join(map(variable, names))}, or none")
         return self

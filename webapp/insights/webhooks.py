@@ -9,7 +9,6 @@ from pydantic import Field, field_validator
 from sqlalchemy import Row, func, select
 
 from tidings.channels.webhook import new_webhook_secret
-from tidings.errors import NotificationError
 from tidings.outbound import MAX_URL_LENGTH, http_url
 from tidings.text import one_line
 from webapp.accounts import audit
@@ -19,9 +18,9 @@ from webapp.audience import events
 from webapp.audience.event_models import EventType, Webhook, waiting_events, webhooks
 from webapp.infra import throttle
 from webapp.infra.db import Database, Tx
-from webapp.infra.errors import Conflict, Invalid, NotFound
+from webapp.infra.errors import Conflict, NotFound
 from webapp.infra.inputs import Input, text
-from webapp.infra.outbound import guard_for
+from webapp.infra.outbound import check_url
 from webapp.infra.tokens import new_id
 from webapp.insights import posting
 
@@ -44,7 +43,7 @@ class NewWebhook(Input):
 
 @dataclass(frozen=True)
 class Outcome:
-    delivered: bool
+    ok: bool
     error: str | None
 
 
@@ -59,10 +58,7 @@ def listing(tx: Tx, actor: Actor, slug: str) -> list[Row[*tuple[Any, ...]]]:
 def add(tx: Tx, actor: Actor, slug: str, new: NewWebhook) -> tuple[Webhook, str]:
     """Also gives its secret, which is never shown again."""
     workspace = workspace_for(tx, actor, Can.MANAGE, slug)
-    try:
-        guard_for(tx.settings).check_url(new.url)
-    except NotificationError as error:
-        raise Invalid(error.code, error.message, field="url") from None
+    check_url(tx.settings, new.url)
     tx.lock(workspace)
     if tx.count(select(webhooks).filter_by(workspace_id=workspace.id)) >= MOST:
         raise Conflict("too_many_webhooks", f"A workspace can have {MOST} endpoints. Delete one first.")
@@ -90,7 +86,7 @@ def send_test(db: Database, actor: Actor, slug: str, webhook_id: str) -> Outcome
     error = posting.attempt(db, webhook, body)
     with db.write() as tx:
         posting.note_outcome(tx, webhook.id, body, error)
-    return Outcome(delivered=error is None, error=str(error) if error else None)
+    return Outcome(ok=error is None, error=str(error) if error else None)
 
 
 def delete(tx: Tx, actor: Actor, slug: str, webhook_id: str) -> Webhook:

@@ -14,7 +14,7 @@ from webapp.compliance import chasing
 from webapp.infra import mailer, throttle
 from webapp.infra.db import Database, Tx
 from webapp.infra.errors import Conflict
-from webapp.infra.settings import Settings, variable
+from webapp.infra.settings import GITHUB_SETTINGS, OIDC_SETTINGS, Settings, variable
 from webapp.jobs import backlog
 from webapp.jobs.models import jobs
 from webapp.outreach import follow_up_mail
@@ -124,10 +124,7 @@ def _providers(settings: Settings) -> list[SignInProvider]:
     """Those not yet set up too: a provider asks for the redirect URI before it gives out a client id."""
     in_use = {provider.slug for provider in providers.configured(settings)}
     oidc, github = providers.OpenIdConnect(settings, settings.oidc_issuer or ""), providers.GitHub(settings)
-    known = (
-        ("OpenID Connect", oidc, ["oidc_issuer", "oidc_client_id", "oidc_client_secret"]),
-        ("GitHub", github, ["github_client_id", "github_client_secret"]),
-    )
+    known = (("OpenID Connect", oidc, OIDC_SETTINGS), ("GitHub", github, GITHUB_SETTINGS))
     return [
         SignInProvider(title, provider.slug in in_use, provider.redirect_uri, [variable(name) for name in names])
         for title, provider, names in known

@@ -8,8 +8,9 @@ from sqlalchemy import select
 from webapp.accounts import audit
 from webapp.accounts.access import Actor
 from webapp.accounts.models import Workspace
-from webapp.broadcasts.models import DELIVERABLE, Origin, broadcasts
+from webapp.broadcasts.models import DELIVERABLE, broadcasts
 from webapp.compliance import chasing
+from webapp.compliance.register import IS_NOTICE
 from webapp.infra.db import Tx
 from webapp.infra.inputs import Input, text
 from webapp.operations import report_desk, workspace_desk
@@ -34,7 +35,7 @@ def lift(tx: Tx, actor: Actor, slug: str) -> Workspace:
     if workspace.suspended_at:
         workspace.suspended_at, workspace.suspension_reason = None, ""
         audit.record(tx, actor, workspace.id, "workspace.restored", workspace.name)
-        notices = select(broadcasts.c.id).filter_by(workspace_id=workspace.id, origin=Origin.PUBLISHED, mandatory=True)
+        notices = select(broadcasts.c.id).filter_by(workspace_id=workspace.id).where(IS_NOTICE)
         for notice in tx.run(notices.where(broadcasts.c.state.in_(DELIVERABLE))).all():
             chasing.soon(tx, notice.id)
     return workspace

@@ -13,7 +13,7 @@ from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.accounts.models import MemberStatus, Role, Workspace, WorkspaceKind, members, workspaces
 from webapp.audience import domains
 from webapp.broadcasts import allowance
-from webapp.broadcasts.models import Origin, State, broadcasts
+from webapp.broadcasts.models import WENT_OUT, Origin, broadcasts
 from webapp.catalog import policy
 from webapp.infra.db import Tx
 from webapp.infra.errors import NotFound
@@ -133,7 +133,7 @@ def _facts(tx: Tx, workspace_ids: list[int]) -> list[dict[str, Any]]:
     went_out = (
         broadcasts.c.origin == Origin.PUBLISHED,
         broadcasts.c.send_at.between(tx.now - RECENT, tx.now),
-        broadcasts.c.state.not_in([State.SCHEDULED, State.CANCELLED]),
+        broadcasts.c.state.in_(WENT_OUT),
     )
     query = select(
         *workspaces.c["id", "slug", "name", "kind", "description", "created_at"],

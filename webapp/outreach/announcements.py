@@ -3,7 +3,7 @@
 from tidings.broadcast_type import BroadcastType
 from webapp.accounts.access import Actor, Can, workspace_for
 from webapp.broadcasts import publishing
-from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin, State, broadcasts
+from webapp.broadcasts.models import NOT_CALLED_OFF, Broadcast, Origin, broadcasts
 from webapp.infra.db import Tx
 from webapp.knowledge import articles
 from webapp.knowledge.models import Article
@@ -17,7 +17,7 @@ def running(tx: Tx, article: Article) -> Broadcast | None:
     """An announcement of it that is scheduled or live."""
     return tx.find(
         Broadcast,
-        broadcasts.c.state.in_([State.SCHEDULED, *DELIVERABLE]),
+        broadcasts.c.state.in_(NOT_CALLED_OFF),
         broadcasts.c.expires_at > tx.now,
         workspace_id=article.workspace_id,
         origin=Origin.PUBLISHED,

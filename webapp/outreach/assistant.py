@@ -14,7 +14,7 @@ from webapp.accounts import workspaces
 from webapp.accounts.access import Actor, Can, refuse_if_suspended, workspace_for
 from webapp.accounts.models import Workspace
 from webapp.broadcasts import allowance, lookup, publishing
-from webapp.broadcasts.models import DELIVERABLE, WENT_OUT, Broadcast, Origin, State, broadcasts
+from webapp.broadcasts.models import DELIVERABLE, NOT_CALLED_OFF, WENT_OUT, Broadcast, Origin, State, broadcasts
 from webapp.broadcasts.publishing import NewBroadcast
 from webapp.delivery import figures, tallies, wording
 from webapp.infra.clock import DAY, spell
@@ -121,7 +121,7 @@ def _same_today(tx: Tx, workspace: Workspace, new: NewBroadcast) -> Broadcast | 
         Broadcast,
         broadcasts.c.created_at > tx.now - DAY,
         broadcasts.c.send_at > tx.now - DAY,  # Follows from the line above, and has an index.
-        broadcasts.c.state.in_([State.SCHEDULED, *DELIVERABLE]),
+        broadcasts.c.state.in_(NOT_CALLED_OFF),
         workspace_id=workspace.id,
         origin=Origin.PUBLISHED,
         request_hash=new.fingerprint(),

@@ -7,7 +7,7 @@ from sqlalchemy import update
 from webapp.accounts.models import Member, Person, Workspace
 from webapp.audience.quiet_hours import QuietHours
 from webapp.broadcasts import lookup
-from webapp.broadcasts.models import DELIVERABLE, Broadcast, State
+from webapp.broadcasts.models import NOT_CALLED_OFF, Broadcast, State
 from webapp.delivery import wording
 from webapp.delivery.fan_out import BATCH
 from webapp.delivery.queries import d
@@ -19,7 +19,6 @@ from webapp.outreach.models import FollowUp, FollowUpMail, MailState, follow_up_
 
 SEND = "follow_up.mail"
 _LOOK_AGAIN = timedelta(minutes=15)
-_SUBJECT_CHARACTERS = 70
 
 
 def step(tx: Tx, payload: Payload) -> Payload | None:
@@ -28,7 +27,7 @@ def step(tx: Tx, payload: Payload) -> Payload | None:
     if follow_up is None or follow_up.cancelled_at or follow_up.queued_at:
         return None
     broadcast = tx.get_one(Broadcast, follow_up.broadcast_id)
-    if broadcast.state not in (State.SCHEDULED, *DELIVERABLE):
+    if broadcast.state not in NOT_CALLED_OFF:
         return None
     if later := _not_before(tx, broadcast, follow_up):
         follow_ups.wake(tx, broadcast.id, later)
@@ -86,7 +85,7 @@ def send(db: Database, payload: Payload) -> None:
         db.settings,
         "follow_up",
         to=member.email,
-        subject=f"{sender.name}: {wording.excerpt(broadcast.body, _SUBJECT_CHARACTERS)}",
+        subject=f"{sender.name}: {wording.excerpt(broadcast.body, wording.SUBJECT_EXCERPT)}",
         headers={"List-Unsubscribe": f"<{unsubscribe}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"},
         broadcast=broadcast,
         sender=sender.name,

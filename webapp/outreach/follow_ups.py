@@ -13,7 +13,7 @@ from webapp.accounts.access import Actor, Can, refuse_if_suspended
 from webapp.accounts.models import MemberStatus, members, people
 from webapp.audience.preferences import is_muted
 from webapp.broadcasts import lookup, rules
-from webapp.broadcasts.models import DELIVERABLE, Broadcast, Origin, State
+from webapp.broadcasts.models import NOT_CALLED_OFF, Broadcast, Origin
 from webapp.delivery.models import deliveries
 from webapp.delivery.queries import d, of_version
 from webapp.infra.clock import spell
@@ -54,7 +54,7 @@ def time_of(broadcast: Broadcast, after_hours: int) -> datetime:
 
 def is_running(tx: Tx, broadcast: Broadcast) -> bool:
     """An edit can make a scheduled broadcast mandatory, which also ends its follow-up."""
-    is_on = broadcast.state in (State.SCHEDULED, *DELIVERABLE) and broadcast.expires_at > tx.now
+    is_on = broadcast.state in NOT_CALLED_OFF and broadcast.expires_at > tx.now
     return is_on and not broadcast.mandatory
 
 
