@@ -103,6 +103,8 @@ def build(db: Database, *, run_jobs: bool = True, demo_routes: Sequence[HTTPRout
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             security=[{"key": []}],
             use_handler_docstrings=True,
+            # Generated clients name their methods after these, so a REST handler's name is public.
+            operation_id_creator=lambda handler, _method, _path: handler.handler_name,
         ),
         logging_config=None,
     )

@@ -6,8 +6,9 @@ from webapp.accounts.access import Actor
 from webapp.accounts.people import person_for
 from webapp.broadcasts import corrections
 from webapp.compliance import as_of
+from webapp.infra.tokens import sha256
 
-TOTALS = {"required": 6, "acknowledged": 2, "pending": 1, "overdue": 3, "exempt": 1, "left": 1}
+TOTALS = {"required": 6, "acknowledged": 2, "pending": 1, "overdue": 3, "exempt": 1, "left": 1, "recalled": 0}
 
 
 def listed(site, org, **filters):
@@ -60,5 +61,6 @@ def test_a_new_version_asks_again_and_a_leaver_keeps_their_history(site):
         (2, "left", "New.", False),
         (1, "acknowledged", "Read", True),
     ]
+    assert history[1]["text_sha256"] == sha256(history[1]["body"])
     assert listed(site, org, status="acknowledged") == []
     assert listed(site, org, status="acknowledged", version=1) == ["ann", "bob"]

@@ -88,7 +88,7 @@ def test_a_refused_form_keeps_all_but_the_secrets(site):
 def test_a_failed_test_says_why(site, helpdesk):
     site.operator.ok(ALL, slug="desk", url=f"{helpdesk.url}/hush")
     tested = site.operator.ok(f"{ALL}/desk/test")
-    assert not tested["ok"] and "404" in tested["problem"]
+    assert not tested["ok"] and "404" in tested["error"]
     shown = site.visitor("ada@example.com").submit("/w/acme/upstreams/edit/desk/test").text
     assert "Not connected" in shown and "404" in shown and "hush" not in shown
 

@@ -27,7 +27,7 @@ def test_a_report_keeps_the_words_that_arrived_and_is_hidden_from_the_sender(sit
     assert "Coach is muted" in words(visitor.submit(form, reason="deceptive", text="<i>Phishing</i>", mute="true"))
     assert calls.listed(ann) == []
 
-    [report] = reports(site, status="open", workspace="coach")
+    [report] = reports(site, state="open", workspace="coach")
     assert (report["reporter"], report["reason"]) == ("ann@example.com", "deceptive")
     assert admin.get("/workspaces/coach/audit").json() == log
     operator = site.visitor("operator@example.com")
@@ -39,6 +39,7 @@ def test_a_report_keeps_the_words_that_arrived_and_is_hidden_from_the_sender(sit
     assert ann.post("/workspaces/coach/reports", json={"reason": "spam"}).status_code == 204
     assert "Coach is suspended" in words(operator.submit("/operator/workspaces/coach/suspend", reason="Spam"))
     assert [report["state"] for report in reports(site)] == ["upheld", "dismissed"]
+    assert [report["state"] for report in reports(site, state="dismissed")] == ["dismissed"]
 
 
 @sqlite_only

@@ -24,6 +24,7 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_length(site, path, m
     for content in (body, iter([body])):
         reply = site.operator.post(site.url + path, content=content, headers=form if path == "/sign-in" else JSON)
         assert (reply.status_code, f"{megabytes} MB" in reply.text) == (413, True)
+        assert path == "/sign-in" or reply.json()["code"] == "too_large"
 
 
 @sqlite_only
@@ -46,6 +47,7 @@ def test_what_is_not_json_is_refused(site, body):
 @sqlite_only
 def test_every_operation_describes_its_problems(site):
     described = site.operator.get("/openapi.json").json()
+    assert described["paths"]["/api/v1/keys"]["post"]["operationId"] == "create_key"
     assert "code" in described["components"]["schemas"]["Problem"]["required"]
     for operation in (each for path in described["paths"].values() for each in path.values()):
         name = operation["responses"]["400"]["$ref"].rpartition("/")[2]

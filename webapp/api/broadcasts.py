@@ -173,4 +173,4 @@ def list_revisions(db: Db, actor: Caller, id: FromPath[str]) -> Listing[Revision
     """Every wording that the broadcast has had, oldest first, on one page."""
     with db.read() as tx:
         history = revisions.history(tx, lookup.get(tx, actor, id)[0])
-        return Listing[RevisionOut].model_validate({"items": history, "total": len(history), "pages": 1})
+        return Listing[RevisionOut].whole(history)

@@ -1,7 +1,8 @@
 """What every REST route shares: the key check, and the shapes of lists and errors."""
 
 import asyncio
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from litestar import Request
 from litestar.connection import ASGIConnection
@@ -34,6 +35,11 @@ class Listing(Output, Generic[Item]):
     items: list[Item]
     total: int
     pages: int
+
+    @classmethod
+    def whole(cls, items: Sequence[object]) -> Self:
+        """A list that is short enough to be its own only page."""
+        return cls.model_validate({"items": items, "total": len(items), "pages": 1})
 
 
 class Problem(Output):

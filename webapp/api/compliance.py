@@ -12,8 +12,8 @@ from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.compliance import chasing, overrides, register, reports
 from webapp.compliance.as_of import parse as parse_as_of
 from webapp.compliance.register import Filter, Show, Status
-from webapp.delivery.models import Method
-from webapp.infra.errors import NotFound
+from webapp.delivery.models import Method, ReplyKind
+from webapp.infra.ids import row_id
 
 TAGS = ["Compliance"]
 AsOf = Annotated[str, QueryParameter(description="An RFC 3339 time, or a date for the end of that day in UTC.")]
@@ -69,6 +69,7 @@ class RegisterEntry(Output):
     asked_at: datetime
     due_at: datetime | None
     first_shown_at: datetime | None
+    first_reached_at: datetime | None
     first_mailed_at: datetime | None
     mail_error: str | None
     acknowledged_at: datetime | None
@@ -76,12 +77,13 @@ class RegisterEntry(Output):
     exempted_at: datetime | None
     recorded_by: str | None
     reason: str | None
+    raised: ReplyKind | None = Field(description="The weightiest thing that the person wrote about any version.")
 
 
 class HistoryEntry(RegisterEntry):
     body: str = Field(description="The wording that was acknowledged, or else the version's last.")
     attestation: str | None
-    text_hash: str
+    text_sha256: str = Field(validation_alias="text_hash")
     superseded: bool = Field(description="Whether the notice has a later version.")
 
 
@@ -149,10 +151,8 @@ def get_member_compliance(
     db: Db, actor: Caller, slug: FromPath[str], member_id: FromPath[str], page: PageNumber = 1
 ) -> Listing[HistoryEntry]:
     """Every version of every notice that asked this member, newest first. Leavers keep theirs."""
-    if not member_id.isdecimal() or len(member_id) > 9:
-        raise NotFound("member")
     with db.read() as tx:
-        _, found = reports.history(tx, actor, slug, int(member_id), page, PAGE_SIZE)
+        _, found = reports.history(tx, actor, slug, row_id(member_id, "member"), page, PAGE_SIZE)
     return Listing[HistoryEntry].model_validate(found)
 
 

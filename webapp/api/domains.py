@@ -23,7 +23,7 @@ def list_domains(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[DomainOu
     """The org's domains, on one page. Needs the scope `admin`."""
     with db.read() as tx:
         found = [DomainOut(domain=name) for name in domains.of(tx, actor, slug)]
-    return Listing[DomainOut](items=found, total=len(found), pages=1)
+    return Listing[DomainOut].whole(found)
 
 
 @post("/workspaces/{slug:str}/domains", sync_to_thread=True, tags=TAGS)

@@ -44,7 +44,7 @@ def list_keys(db: Db, actor: Caller) -> Listing[KeyOut]:
     """Your keys that still work, newest first, on one page and without their secrets."""
     with db.read() as tx:
         found = keys.mine(tx, actor)
-    return Listing[KeyOut].model_validate({"items": found, "total": len(found), "pages": 1})
+    return Listing[KeyOut].whole(found)
 
 
 @delete("/keys/{key_id:str}", sync_to_thread=True, tags=TAGS)

@@ -1,9 +1,10 @@
 """REST: reports about senders."""
 
 from datetime import datetime
+from typing import Annotated
 
 from litestar import get, post
-from litestar.params import FromPath, FromQuery, JSONBody
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from pydantic import Field
 
 from tidings.text import one_line
@@ -39,13 +40,13 @@ def report_sender(db: Db, actor: Caller, slug: FromPath[str], data: JSONBody[rep
 def list_reports(
     db: Db,
     actor: Caller,
-    status: FromQuery[ReportState | None] = None,
+    in_state: Annotated[ReportState | None, QueryParameter(name="state")] = None,
     workspace: FromQuery[str] = "",
     page: PageNumber = 1,
 ) -> Listing[ReportOut]:
     """Open reports, then closed ones, newest first. For the operator only."""
     with db.read() as tx:
-        found = report_desk.page(tx, actor, status, one_line(workspace).lower(), page, PAGE_SIZE)
+        found = report_desk.page(tx, actor, in_state, one_line(workspace).lower(), page, PAGE_SIZE)
     return Listing[ReportOut].model_validate(found)
 
 

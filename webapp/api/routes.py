@@ -111,7 +111,7 @@ def list_routes(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[RouteOut]
     """On one page: every route for an admin's key with the scope `admin`, else the exposed ones, with `notify`."""
     with db.read() as tx:
         found = [_described(tx, route) for route in browsing.listing(tx, actor, slug)]
-    return Listing[RouteOut](items=found, total=len(found), pages=1)
+    return Listing[RouteOut].whole(found)
 
 
 @get(ROUTE, sync_to_thread=True, tags=TAGS)

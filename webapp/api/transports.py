@@ -40,7 +40,7 @@ def list_transports(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[Trans
     """In order of name, on one page and without their credentials."""
     with db.read() as tx:
         found = transports.listing(tx, actor, slug)
-        return Listing[TransportOut].model_validate({"items": found, "total": len(found), "pages": 1})
+        return Listing[TransportOut].whole(found)
 
 
 @delete("/workspaces/{slug:str}/transports/{name:str}", sync_to_thread=True, tags=TAGS)

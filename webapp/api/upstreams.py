@@ -36,7 +36,7 @@ class UpstreamTool(Output):
 
 class ConnectionTest(Output):
     ok: bool
-    problem: str | None = Field(description="Why the connection failed.")
+    error: str | None = Field(validation_alias="problem", description="Why the connection failed.")
     server: str | None
     protocol: str | None
     tools: list[UpstreamTool]
@@ -54,7 +54,7 @@ def list_upstreams(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[Upstre
     """In order of slug, on one page and without their credentials."""
     with db.read() as tx:
         found = [_out(tx, slug, upstream) for upstream in upstreams.listing(tx, actor, slug)]
-        return Listing[UpstreamOut](items=found, total=len(found), pages=1)
+        return Listing[UpstreamOut].whole(found)
 
 
 @put(ONE, sync_to_thread=True, tags=TAGS)

@@ -44,7 +44,7 @@ def list_webhooks(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[Webhook
     """Oldest first, on one page, each with its last outcome."""
     with db.read() as tx:
         found = webhooks.listing(tx, actor, slug)
-        return Listing[WebhookOut].model_validate({"items": found, "total": len(found), "pages": 1})
+        return Listing[WebhookOut].whole(found)
 
 
 @post(f"{ONE}/test", status_code=200, sync_to_thread=True, tags=TAGS)

@@ -49,7 +49,7 @@ def list_workspaces(db: Db, actor: Caller) -> Listing[OwnWorkspace]:
     actor.need(Scope.READ, Scope.ADMIN)
     with db.read() as tx:
         found = workspaces.mine(tx, actor)
-    return Listing[OwnWorkspace].model_validate({"items": found, "total": len(found), "pages": 1})
+    return Listing[OwnWorkspace].whole(found)
 
 
 @get("/workspaces/{slug:str}", sync_to_thread=True, tags=TAGS)

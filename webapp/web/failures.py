@@ -39,13 +39,18 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
         status = error.status_code if isinstance(error, HTTPException) else 500
         if status == 500:
             log.error("%s failed", request.method, exc_info=error)
-        code, message = HTTPStatus(status).phrase.lower().replace(" ", "_"), _sentence(request, status, error)
+        code, message = _code(status), _sentence(request, status, error)
         headers = dict(getattr(error, "headers", None) or {})
     if request.url.path.startswith(_FOR_PROGRAMS):
         problem = problems.document(status, code, message, field)
         return Response(problem, status_code=status, media_type=problems.MEDIA_TYPE, headers=headers)
     html = templates.get_template("error.html").render(page_context(request), code=status, message=message)
     return Response(html, status_code=status, media_type=MediaType.HTML, headers=headers)
+
+
+def _code(status: int) -> str:
+    """Python 3.13 renamed 413, and a code must not change with the interpreter."""
+    return "too_large" if status == 413 else HTTPStatus(status).phrase.lower().replace(" ", "_")
 
 
 def _sentence(request: Request[Any, Any, Any], status: int, error: Exception) -> str:
