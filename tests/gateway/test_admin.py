@@ -62,16 +62,16 @@ def test_stored_headers_do_not_follow_an_upstream_to_another_server(site, admin)
     admin.ok(ALL, slug="docs", **SECRETS)
     first = target(site, admin)
     for url in ("https://other.example.test/mcp", "http://docs.example.test/mcp", "https://docs.example.test:8443/"):
-        assert admin.put(f"{ALL}/docs", json={"url": url}).json()["code"] == "headers_needed"
+        assert admin.patch(f"{ALL}/docs", json={"url": url}).json()["code"] == "headers_needed"
     assert target(site, admin) == first
 
     revisions = {first.revision}
     for change in ({"description": "Manuals"}, {"url": "https://DOCS.example.test:443/v2"}):
-        assert admin.put(f"{ALL}/docs", json=change).status_code == 200
+        assert admin.patch(f"{ALL}/docs", json=change).status_code == 200
         assert target(site, admin).headers == SECRETS["headers"]
         revisions.add(target(site, admin).revision)
     assert len(revisions) == 3
-    moved = admin.put(f"{ALL}/docs", json={"url": "https://other.example.test/", "headers": {}}).json()
+    moved = admin.patch(f"{ALL}/docs", json={"url": "https://other.example.test/", "headers": {}}).json()
     assert (moved["host"], moved["description"], target(site, admin).headers) == ("other.example.test", "Manuals", {})
 
 

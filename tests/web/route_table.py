@@ -232,10 +232,10 @@ TABLE = {
     "POST /operator/jobs/retry": Rule(OPERATOR),
     "POST /operator/jobs/{job_id}/retry": Rule(OPERATOR),
     "POST /operator/jobs/{job_id}/discard": Rule(OPERATOR),
-    "GET /api/v1/jobs": Rule(OPERATOR),
-    "POST /api/v1/jobs/retry": Rule(OPERATOR),
-    "POST /api/v1/jobs/{job_id}/retry": Rule(OPERATOR),
-    "DELETE /api/v1/jobs/{job_id}": Rule(OPERATOR),
+    "GET /api/v1/operator/jobs": Rule(OPERATOR),
+    "POST /api/v1/operator/jobs/retry": Rule(OPERATOR),
+    "POST /api/v1/operator/jobs/{job_id}/retry": Rule(OPERATOR),
+    "DELETE /api/v1/operator/jobs/{job_id}": Rule(OPERATOR),
     # Workspaces.
     "GET /workspaces/new": Rule(OPERATOR),
     "POST /workspaces/new": Rule(OPERATOR, WORKSPACE),
@@ -424,7 +424,7 @@ TABLE = {
     "POST /w/{slug}/upstreams/edit/{upstream}/delete": Rule(ADMIN),
     f"GET {API}/upstreams": Rule(ADMIN),
     f"POST {API}/upstreams": Rule(ADMIN, UPSTREAM),
-    f"PUT {API}/upstreams/{{upstream}}": Rule(ADMIN, {"description": "Manuals"}),
+    f"PATCH {API}/upstreams/{{upstream}}": Rule(ADMIN, {"description": "Manuals"}),
     f"DELETE {API}/upstreams/{{upstream}}": Rule(ADMIN),
     f"POST {API}/upstreams/{{upstream}}/test": Rule(ADMIN),
     # Compliance and evidence.

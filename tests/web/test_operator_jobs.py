@@ -13,7 +13,7 @@ from webapp.operations.job_desk import SETTLED
 
 
 def listed(site, status):
-    return site.operator.get("/jobs", params={"status": status}).json()["items"]
+    return site.operator.get("/operator/jobs", params={"status": status}).json()["items"]
 
 
 def add_job(site, name):
@@ -44,7 +44,7 @@ def test_a_failing_job_stops_blocks_nothing_and_succeeds_once_mended(start_site,
 
     smtp.accept()
     assert "will run again" in operator.submit(f"/operator/jobs/{failed[0]['id']}/retry").text
-    assert site.operator.ok("/jobs/retry") == {"retried": 1}
+    assert site.operator.ok("/operator/jobs/retry") == {"retried": 1}
     site.settle()
     assert (len(smtp.to("ann@example.com")), listed(site, "failed")) == (2, [])
 
@@ -56,10 +56,10 @@ def test_a_job_that_giving_up_has_settled_can_only_be_discarded(start_site, smtp
     smtp.refuse_for_a_while()
     site.operator.ok("/workspaces/acme/routes/hello/send", to="ann@example.com")
     [waiting] = [job for job in listed(site, "waiting") if job["name"] == "route.retry"]
-    assert site.operator.delete(f"/jobs/{waiting['id']}").json()["code"] == "job_not_failed"
+    assert site.operator.delete(f"/operator/jobs/{waiting['id']}").json()["code"] == "job_not_failed"
     use_up_attempts(site)
-    assert "send it again" in site.operator.post(f"/jobs/{waiting['id']}/retry").json()["detail"]
-    assert site.operator.ok("/jobs/retry") == {"retried": 0}
+    assert "send it again" in site.operator.post(f"/operator/jobs/{waiting['id']}/retry").json()["detail"]
+    assert site.operator.ok("/operator/jobs/retry") == {"retried": 0}
     assert (
         "was discarded" in site.visitor("operator@example.com").submit(f"/operator/jobs/{waiting['id']}/discard").text
     )
@@ -77,7 +77,11 @@ def test_a_job_of_another_version_waits_and_breaks_nothing(site):
     assert [site.publish("acme")] == calls.shown(ann)
     [job] = [job for job in listed(site, "waiting") if job["note"]]
     assert (job["name"], job["attempts"], job["can_retry"]) == ("from.the.future", 0, False)
-    assert [site.operator.delete(f"/jobs/{each}").status_code for each in (job["id"], "9" * 30, "x")] == [204, 404, 404]
+    assert [site.operator.delete(f"/operator/jobs/{each}").status_code for each in (job["id"], "9" * 30, "x")] == [
+        204,
+        404,
+        404,
+    ]
 
 
 def test_pruning_changes_no_figure_and_no_evidence(start_site, monkeypatch):

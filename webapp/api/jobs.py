@@ -10,7 +10,7 @@ from pydantic import Field
 from webapp.api.common import PAGE_SIZE, Caller, Db, Listing, Output, PageNumber
 from webapp.operations import job_desk
 
-TAGS = ["Jobs"]
+TAGS = ["Operator"]
 
 
 class JobOut(Output):
@@ -31,7 +31,7 @@ class JobsRetried(Output):
     retried: int
 
 
-@get("/jobs", sync_to_thread=True, tags=TAGS)
+@get("/operator/jobs", sync_to_thread=True, tags=TAGS)
 def list_jobs(
     db: Db, actor: Caller, state: State, status: FromQuery[job_desk.Shelf | None] = None, page: PageNumber = 1
 ) -> Listing[JobOut]:
@@ -40,21 +40,21 @@ def list_jobs(
         return Listing[JobOut].model_validate(job_desk.page(tx, actor, state.job_names, status, page, PAGE_SIZE))
 
 
-@post("/jobs/retry", status_code=202, sync_to_thread=True, tags=TAGS)
+@post("/operator/jobs/retry", status_code=202, sync_to_thread=True, tags=TAGS)
 def retry_failed_jobs(db: Db, actor: Caller, state: State) -> JobsRetried:
     """Retry every failed job that can be retried. For the operator only."""
     with db.write() as tx:
         return JobsRetried(retried=job_desk.retry_failed(tx, actor, state.job_names))
 
 
-@post("/jobs/{job_id:str}/retry", status_code=204, sync_to_thread=True, tags=TAGS)
+@post("/operator/jobs/{job_id:str}/retry", status_code=204, sync_to_thread=True, tags=TAGS)
 def retry_job(db: Db, actor: Caller, state: State, job_id: FromPath[str]) -> None:
     """Run a job again now. For the operator only."""
     with db.write() as tx:
         job_desk.retry(tx, actor, state.job_names, job_id)
 
 
-@delete("/jobs/{job_id:str}", sync_to_thread=True, tags=TAGS)
+@delete("/operator/jobs/{job_id:str}", sync_to_thread=True, tags=TAGS)
 def discard_job(db: Db, actor: Caller, state: State, job_id: FromPath[str]) -> None:
     """Discard a job that failed, or that this version does not know. For the operator only."""
     with db.write() as tx:

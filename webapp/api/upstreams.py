@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from litestar import delete, get, post, put
+from litestar import delete, get, patch, post
 from litestar.params import FromPath, JSONBody
 from pydantic import Field
 
@@ -57,7 +57,7 @@ def list_upstreams(db: Db, actor: Caller, slug: FromPath[str]) -> Listing[Upstre
         return Listing[UpstreamOut].whole(found)
 
 
-@put(ONE, sync_to_thread=True, tags=TAGS)
+@patch(ONE, sync_to_thread=True, tags=TAGS)
 def change_upstream(
     db: Db, actor: Caller, slug: FromPath[str], upstream: FromPath[str], data: JSONBody[upstreams.UpstreamChange]
 ) -> UpstreamOut:
