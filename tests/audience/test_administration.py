@@ -120,9 +120,9 @@ def test_the_pages_change_members_and_the_log_tells_it(site, admin):
     ingrid.submit(f"/w/acme/members/{tom}", name="Tom")
     ingrid.submit(f"/w/acme/members/{tom}/role", role="auditor")
     assert log(admin, area="member", q="ingrid tom") == [
-        "ingrid@example.com changed tom@example.com's role from author to auditor",
-        "ingrid@example.com changed tom@example.com's groups from <b>Sales</b> to none",
-        "ingrid@example.com changed tom@example.com's name from “” to “Tom”",
+        "ingrid@example.com changed tom@example.com’s role from author to auditor",
+        "ingrid@example.com changed tom@example.com’s groups from <b>Sales</b> to none",
+        "ingrid@example.com changed tom@example.com’s name from “” to “Tom”",
     ]
     admin.ok(f"{ACME}/groups", name="By key")
     assert [event["key_label"] for event in admin.get(f"{ACME}/audit?q=created&area=group").json()["items"]] == [
@@ -139,3 +139,10 @@ def test_the_pages_change_members_and_the_log_tells_it(site, admin):
 def test_an_unknown_action_still_reads():
     told = sentence("a@example.com", "route.test_sent", "deploys", {"dry_run": True})
     assert told == "Route test sent by a@example.com: deploys (dry run: yes)"
+
+
+def test_a_sentence_has_no_raw_name_and_no_needless_count():
+    assert sentence("a", "broadcast.published", "b", {"type": "action_required"}).endswith("b (action required)")
+    assert sentence("a", "members.added", "b", {"added": 1, "updated": 0}) == "a added b"
+    assert sentence("a", "members.added", "b", {"added": 0, "updated": 1}) == "a updated b"
+    assert sentence("a", "members.added", "3 people", {"added": 2, "updated": 1}).endswith("(2 added, 1 updated)")

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.support.smtp import links_in
+
 MEMBERS = "/workspaces/acme/members"
 ANN = [{"email": "ann@example.com"}]
 
@@ -38,6 +40,24 @@ def test_the_link_changes_nothing_until_its_button_and_signs_nobody_in(site, own
     assert "tidings_session" not in stranger.cookies
     assert stranger.submit(f"{link}/decline").status_code == 409
     assert ann_is(owner, "joined")
+
+
+def test_the_operator_invites_unless_they_choose_to_add_and_either_way_people_are_told(start_site, smtp):
+    site = start_site(smtp_url=smtp.url)
+    site.member(site.workspace(), "quiet@example.com")
+    operator = site.visitor("operator@example.com")
+    operator.submit("/w/acme/members/invite", addresses="ann@example.com", role="subscriber")
+    operator.submit("/w/acme/members/invite", addresses="bob@example.com", role="subscriber", at_once="true")
+    for _ in range(2):
+        site.operator.post("/workspaces/acme/imports?send_invitations=true", content=b"email\ncy@example.com\n")
+        site.settle()
+    assert ann_is(site.operator, "invited")
+    assert sorted((mail["To"], mail["Subject"]) for mail in smtp.messages) == [
+        ("ann@example.com", "Acme invites you to join on Tidings"),
+        ("bob@example.com", "You were added to Acme on Tidings"),
+        ("cy@example.com", "You were added to Acme on Tidings"),
+    ]
+    assert links_in(smtp.to("bob@example.com")[0]) == [f"{site.url}/connect"]
 
 
 def test_only_the_person_can_undo_declining(site, owner, links):

@@ -115,7 +115,7 @@ def import_members(
     slug: FromPath[str],
     body: RawBody,
     dry_run: Annotated[bool, QueryParameter(description="Say what would happen, and store nothing.")] = False,
-    send_invitations: Annotated[bool, QueryParameter(description="Mail invited people not yet told.")] = False,
+    send_invitations: Annotated[bool, QueryParameter(description="Mail those not yet told.")] = False,
     sync: Annotated[bool, QueryParameter(description="Deactivate members who are not in the list.")] = False,
     deactivate: Annotated[int | None, QueryParameter(description="Confirms a sync: the dry run's `missing`.")] = None,
     email_column: ColumnChoice = "",

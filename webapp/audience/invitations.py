@@ -63,9 +63,10 @@ def mail_again(tx: Tx, workspace: Workspace, member: Member) -> None:
 
 
 def send(db: Database, payload: Payload) -> None:
+    """Someone who needed no invitation is told how to connect instead."""
     with db.read() as tx:
         member = tx.get(Member, payload["member_id"])
-        if member is None or member.status != MemberStatus.INVITED:
+        if member is None or member.status != payload["status"]:
             return
         workspace = tx.get_one(Workspace, member.workspace_id)
         token = token_for(tx, member.id)
@@ -73,6 +74,10 @@ def send(db: Database, payload: Payload) -> None:
         with db.write() as tx:
             # The member list then shows whom to invite again.
             tx.run(update(members).filter_by(id=member.id).values(invited_at=None))
+        return
+    if member.status == MemberStatus.JOINED:
+        subject = f"You were added to {workspace.name} on Tidings"
+        mailer.send(db.settings, "added", to=member.email, subject=subject, workspace=workspace, role=member.role)
         return
     mailer.send(
         db.settings,
@@ -148,8 +153,9 @@ def _answer(tx: Tx, workspace: Workspace, member: Member, *, accept: bool, metho
 
 
 def _queue(tx: Tx, member_ids: list[int]) -> None:
-    tx.run(update(members).where(members.c.id.in_(member_ids)).values(invited_at=tx.now))
-    enqueue_many(tx, SEND, ({"member_id": member_id} for member_id in member_ids))
+    told = update(members).where(members.c.id.in_(member_ids)).values(invited_at=tx.now)
+    rows = sorted(tx.run(told.returning(members.c.id, members.c.status)))
+    enqueue_many(tx, SEND, ({"member_id": row.id, "status": row.status} for row in rows))
 
 
 def _spend_repeat(tx: Tx, member_id: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -35,6 +35,8 @@ class Entry(Input):
 class NewMembers(Input):
     members: list[Entry] = Field(max_length=MAX_AT_ONCE)
     send_invitations: bool = Field(True, description="Whether those who become `invited` are told by e-mail.")
+    tell_joined: bool = Field(default=False, description="Whether those who join at once are mailed how to connect.")
+    ask_first: bool = Field(default=False, description="For the operator: invite people, as an admin would.")
 
 
 @dataclass
@@ -47,6 +49,7 @@ class Tally:
     left: int = 0
     duplicates: int = 0
     invited_ids: list[int] = field(default_factory=list)
+    joined_ids: list[int] = field(default_factory=list)
     mailed: int = 0
     not_mailed: int = 0
 
@@ -63,12 +66,13 @@ def add(tx: Tx, actor: Actor, slug: str, new: NewMembers) -> Tally:
         firsts.setdefault(entry.email, entry)
     entries = [firsts[email] for email in sorted(firsts)]  # One order for all requests, so that none deadlock.
     tally = Tally(duplicates=len(new.members) - len(entries))
+    adder = replace(actor, is_operator=False) if new.ask_first else actor
     with standing.changing(tx, workspace):
         for start in range(0, len(entries), CHUNK):
-            store_chunk(tx, actor, workspace, entries[start : start + CHUNK], tally)
-    if new.send_invitations:
-        tally.mailed = invitations.mail(tx, workspace, tally.invited_ids)
-        tally.not_mailed = tally.invited - tally.mailed
+            store_chunk(tx, adder, workspace, entries[start : start + CHUNK], tally)
+    due = (tally.invited_ids if new.send_invitations else []) + (tally.joined_ids if new.tell_joined else [])
+    tally.mailed = invitations.mail(tx, workspace, due)
+    tally.not_mailed = len(due) - tally.mailed
     if tally.added or tally.updated:
         subject = entries[0].email if len(entries) == 1 else f"{tally.added + tally.updated:,} people"
         audit.record(tx, actor, workspace.id, "members.added", subject, added=tally.added, updated=tally.updated)
@@ -109,6 +113,7 @@ def store_chunk(tx: Tx, actor: Actor, workspace: Workspace, entries: Sequence[En
     tally.unchanged += sum(before_now[status] for status in ACTIVE) - updated
     tally.left += before_now[MemberStatus.LEFT]
     tally.invited_ids += moves[MemberStatus.INVITED]
+    tally.joined_ids += moves[MemberStatus.JOINED]
 
 
 def change_role(tx: Tx, actor: Actor, slug: str, member_id: int, role: Role) -> Member:

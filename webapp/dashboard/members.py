@@ -52,7 +52,10 @@ def invite(visit: Visit, slug: str) -> Reply:
     role = RoleChoice.parse(visit.values("role")).role
     # Pasting a list of subscribers must not demote the staff who are on it.
     entries = pasted.entries(visit.field("addresses"), None if role is Role.SUBSCRIBER else role)
-    tally = members.add(visit.tx, visit.actor, slug, members.NewMembers(members=entries, send_invitations=True))
+    choices = {"tell_joined": True, "ask_first": not visit.checked("at_once")}
+    tally = members.add(
+        visit.tx, visit.actor, slug, members.NewMembers(members=entries, send_invitations=True, **choices)
+    )
     kind = "warning" if tally.not_mailed or tally.left else "success"
     return visit.redirect(f"/w/{workspace.slug}/members", _summary(tally), kind=kind)
 
@@ -127,6 +130,6 @@ def _summary(tally: members.Tally) -> str:
         (tally.updated, "Updated {}."),
         (tally.unchanged, "Already on the list: {}."),
         (tally.left, "Skipped {} who chose to leave."),
-        (tally.not_mailed, "The daily mail limit held back the invitation for {}: resend it tomorrow."),
+        (tally.not_mailed, "The daily mail limit held back the e-mail to {}. Resend invitations tomorrow."),
     )
     return " ".join(sentence.format(plural(count, "person", "people")) for count, sentence in sentences if count)

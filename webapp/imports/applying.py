@@ -84,7 +84,7 @@ def _store(tx: Tx, actor: Actor, workspace: Workspace, record: Import, people: l
         listed = select(members.c.id, members.c.status, members.c.invited_at).filter_by(workspace_id=workspace.id)
         rows = tx.run(listed.where(members.c.email.in_([person.email for person in people])))
         never_told = {row.id for row in rows if row.status == MemberStatus.INVITED and row.invited_at is None}
-        due = sorted(never_told.union(tally.invited_ids))
+        due = sorted(never_told.union(tally.invited_ids, tally.joined_ids))
         mailed = invitations.mail(tx, workspace, due)
         record.mailed += mailed
         record.not_mailed += len(due) - mailed
