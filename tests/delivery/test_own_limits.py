@@ -20,6 +20,7 @@ def test_rule_7_quiet_hours_delay_even_a_notice_by_the_persons_own_clock(site, a
     bob = site.member("acme", "bob@example.com")
     move_to(site, "2031-03-08 12:00")
     notice = site.publish("acme", type="compliance", expires_at="2032-01-01T00:00:00Z")
+    unseen = site.publish("acme", expires_at="2031-03-08T13:00:00Z")
     assert "22:00 to 07:00, America/New_York time" in manage(ann, "set_quiet_hours", **NIGHT)
     assert "Quiet hours: 22:00 to 07:00, America/New_York time." in manage(ann, "show")
     # New York's clocks go forward in the first of these nights, and back in the second.
@@ -34,6 +35,8 @@ def test_rule_7_quiet_hours_delay_even_a_notice_by_the_persons_own_clock(site, a
         ("2031-11-03 04:00", True),
     ):
         move_to(site, moment)
+        with site.db.read() as tx:
+            assert figures.why_unreached(tx, tx.get(Broadcast, unseen))["muted"] == quiet, moment
         assert shown(ann) == ([] if quiet else [notice]), moment
     assert listed(ann) == shown(bob) == [notice]
     manage(ann, "clear_quiet_hours")

@@ -19,6 +19,8 @@ def test_an_article_is_announced_once_at_a_time_and_read_article_opens_it(site):
     site.eve.ok(f"/broadcasts/{sent}/recall")
     second = site.eve.ok(path)["id"]
     site.clock.advance(days=7)
+    card = words(site.visitor("eve@example.com").get(page))
+    assert "It goes to 2 people now. Anyone who subscribes later does not get it." in card
     for _ in range(3):
         site.publish("clinic")
     refused = site.visitor("eve@example.com").submit(f"{page}/announce")

@@ -31,7 +31,7 @@ def test_an_expert_previews_sends_and_reads_the_figures_with_the_official_client
     manage(bob, "mute_all")
     site.eve.ok("/workspaces/clinic/members", members=[{"email": "cy@example.com"}])
     agent, now = another_key(site, "eve@example.com", scopes=["send"]), site.clock.now()
-    audience = "Audience: 2 of 4 can get it in their AI tool (1 muted, 1 not joined)."
+    audience = "Audience: 2 of 4 can get it (1 muted, 1 not joined). Of those, 2 have a key for an AI tool."
 
     preview = agent.tool("preview_broadcast", NEWS, mode="legacy").content[0].text.splitlines()
     expiry = spell(now + timedelta(days=3))

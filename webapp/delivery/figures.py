@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import case, exists, false, func, literal_column, select
+from sqlalchemy import ColumnElement, case, exists, false, func, literal_column, select, tuple_
 
 from webapp.accounts.models import MemberStatus, keys, members, people
 from webapp.audience.preferences import is_muted
+from webapp.audience.quiet_hours import QuietHours
 from webapp.broadcasts.lookup import in_audience
 from webapp.broadcasts.models import Broadcast
 from webapp.delivery.models import deliveries
@@ -16,6 +17,7 @@ from webapp.infra.tables import count_where, epoch
 
 CHART_POINTS = 60
 _CHART_STEPS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 7 * 86400)
+_RECEIVING = (keys.c.person_id == members.c.person_id, keys.c.revoked_at.is_(None), ~keys.c.silent)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Forecast:
     audience: int
     not_joined: int
     muted: int
+    no_key: int  # Among the reachable. They get it once they connect.
 
     @property
     def reachable(self) -> int:
@@ -72,7 +75,8 @@ def seconds_to_half(tx: Tx, broadcast: Broadcast, counted: Stats) -> int | None:
 def forecast(tx: Tx, broadcast: Broadcast) -> Forecast:
     joined = members.c.status == MemberStatus.JOINED
     muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)
-    counts = select(func.count(), count_where(~joined), count_where(joined, muted)).select_from(members)
+    no_key = count_where(joined, ~muted, ~exists().where(*_RECEIVING))
+    counts = select(func.count(), count_where(~joined), count_where(joined, muted), no_key).select_from(members)
     return Forecast(*tx.run(counts.where(*in_audience(broadcast))).one())
 
 
@@ -93,7 +97,7 @@ def reach_over_time(tx: Tx, broadcast: Broadcast) -> list[tuple[datetime, int]]:
     # Whoever came to it after it expired is counted in the last step.
     return [
         (
-            datetime.fromtimestamp(start + end * step, UTC),
+            datetime.fromtimestamp(start + min(end * step, span + 1), UTC),
             sum(n for at, n in counts if end > 0 and min(at, last - 1) < end),
         )
         for end in range(last + 1)
@@ -102,17 +106,24 @@ def reach_over_time(tx: Tx, broadcast: Broadcast) -> list[tuple[datetime, int]]:
 
 def why_unreached(tx: Tx, broadcast: Broadcast) -> dict[str, int]:
     """Each person not yet reached, under the first reason that holds now."""
-    receiving = (keys.c.person_id == members.c.person_id, keys.c.revoked_at.is_(None), ~keys.c.silent)
     muted = false() if broadcast.mandatory else is_muted(members.c.person_id, broadcast.workspace_id, broadcast.type)
     waits_to_ask = false() if broadcast.mandatory else people.c.only_when_asked
-    holding_back = exists().where(people.c.id == members.c.person_id, (people.c.snoozed_until > tx.now) | waits_to_ask)
+    wants_quiet = (people.c.snoozed_until > tx.now) | waits_to_ask | _in_quiet_hours(tx)
+    holding_back = exists().where(people.c.id == members.c.person_id, wants_quiet)
     reasons = {
         "not_joined": members.c.status != MemberStatus.JOINED,
-        "no_key": ~exists().where(*receiving),
+        "no_key": ~exists().where(*_RECEIVING),
         "muted": muted | holding_back,
-        "no_call": ~exists().where(*receiving, keys.c.last_used_at > d.created_at),
+        "no_call": ~exists().where(*_RECEIVING, keys.c.last_used_at > d.created_at),
     }
     reason = case(*((holds, name) for name, holds in reasons.items()), else_="capped").label("reason")
     unreached = select(reason, func.count()).select_from(deliveries.join(members))
     counted = tx.run(unreached.where(of_version(broadcast), d.reached_at.is_(None)).group_by(literal_column("reason")))
     return dict.fromkeys([*reasons, "capped"], 0) | {row[0]: row[1] for row in counted}
+
+
+def _in_quiet_hours(tx: Tx) -> ColumnElement[bool]:
+    """A condition on `people`. SQLite knows no time zones, so each choice of hours is judged here."""
+    choice = people.c["quiet_from", "quiet_until", "time_zone"]
+    chosen = tx.run(select(*choice).where(people.c.quiet_from.is_not(None)).distinct())
+    return tuple_(*choice).in_([tuple(row) for row in chosen if QuietHours(*row).cover(tx.now)])

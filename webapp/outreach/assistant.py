@@ -131,8 +131,9 @@ def _same_today(tx: Tx, workspace: Workspace, new: NewBroadcast) -> Broadcast | 
 def _audience(tx: Tx, broadcast: Broadcast) -> str:
     forecast = figures.forecast(tx, broadcast)
     return (
-        f"Audience: {forecast.reachable:,} of {forecast.audience:,} can get it in their AI tool "
-        f"({forecast.muted:,} muted, {forecast.not_joined:,} not joined)."
+        f"Audience: {forecast.reachable:,} of {forecast.audience:,} can get it "
+        f"({forecast.muted:,} muted, {forecast.not_joined:,} not joined). "
+        f"Of those, {forecast.reachable - forecast.no_key:,} have a key for an AI tool."
     )
 
 
@@ -168,8 +169,9 @@ def _recent(tx: Tx, workspace: Workspace) -> str:
     for row in tx.run(tallies.with_stats(lookup.published(workspace)).limit(RECENT)):
         excerpt = wording.excerpt(row.body, _EXCERPT_CHARACTERS)
         reach = "reached {reached:,} of {audience:,}, engaged {engaged:,}".format_map(row.stats) if row.stats else None
+        uncounted = "still being counted" if row.state in WENT_OUT else "no figures"
         facts = f"{row.type}, {_state(tx, row)}, {spell(row.send_at)}"
-        lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or 'no figures'}")
+        lines.append(f"{row.id} ({facts}) {quoted(excerpt)}: {reach or uncounted}")
     if not lines:
         return f"{workspace.slug} has no broadcasts yet."
     return "\n".join([f"The latest broadcasts of {workspace.slug}, newest first:", *lines, _NOT_A_READING])
