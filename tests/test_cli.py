@@ -46,6 +46,14 @@ def test_a_mistake_gets_a_sentence(tmp_path, settings, arguments, said):
     assert done.stdout == ""
 
 
+@pytest.mark.parametrize("arguments", [["public-key"], ["login", "ann@example.com"]])
+def test_the_wrong_folder_gets_no_new_installation(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    done = tidings({}, *arguments)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (1, "", [])
+    assert "Set TIDINGS_DATA_DIR" in done.stderr
+
+
 @sqlite_only
 def test_a_taken_port_gets_a_sentence(site, storage):
     done = tidings(storage, "serve", "--port", str(urlsplit(site.url).port))

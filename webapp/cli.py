@@ -23,9 +23,10 @@ from webapp.demo import installation as sample
 from webapp.demo.routes import ROUTES
 from webapp.infra import logs
 from webapp.infra.db import Database
+from webapp.infra.engines import SQLITE_FILE
 from webapp.infra.errors import Refusal, SetupError
 from webapp.infra.inputs import email_address
-from webapp.infra.installation import open_database
+from webapp.infra.installation import existing, open_database
 from webapp.infra.models import InstallationValue, installation_values
 from webapp.infra.settings import LOOPBACK_HOSTS, Settings
 from webapp.mcp_server.stdio import serve_stdio
@@ -98,14 +99,14 @@ def operator_key(options: Options) -> None:
 
 def login(options: Options) -> None:
     """Print a one-time sign-in link."""
-    with _open().write() as tx:
+    with _open_existing().write() as tx:
         link = sign_in.new_link(tx, options.email)
     print(link)
 
 
 def public_key(_options: Options) -> None:
     """Print the key that checks this installation's evidence exports."""
-    print(signing.public_key(_open().vault))
+    print(signing.public_key(_open_existing().vault))
 
 
 def verify(options: Options) -> None:
@@ -126,6 +127,14 @@ def _open() -> Database:
         public_url=served.value if served else f"http://127.0.0.1:{_default_port()}"
     )
     return db
+
+
+def _open_existing() -> Database:
+    """In the wrong folder, a new installation would give a link or a key that belongs to nothing."""
+    settings = Settings.from_environment()
+    if not settings.model_fields_set & {"data_dir", "database_url"}:
+        existing(settings.data_dir / SQLITE_FILE)
+    return _open()
 
 
 def _listen(host: str, port: int) -> socket.socket:
