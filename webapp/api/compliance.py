@@ -78,6 +78,8 @@ class RegisterEntry(Output):
     recorded_by: str | None
     reason: str | None
     raised: ReplyKind | None = Field(description="The weightiest thing that the person wrote about any version.")
+    last_mailed_at: datetime | None
+    mails_sent: int = Field(description="Mails about this version that the mail server accepted, reminders included.")
 
 
 class HistoryEntry(RegisterEntry):

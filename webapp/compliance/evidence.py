@@ -24,8 +24,10 @@ VERIFY_PATH = "/compliance/verify"
 COLUMNS = (
     *("email", "name", "status", "version", "acknowledged_at", "method", "text_sha256", "due_at", "first_shown_at"),
     *("first_mailed_at", "groups", "recorded_by", "reason", "exempted_at", "asked_at", "mail_error", "correction"),
-    *("first_reached_at", "raised", "notice_id", "as_of"),
+    *("first_reached_at", "raised", "notice_id", "as_of", "last_mailed_at", "mails_sent"),
 )
+_PLAIN = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error", "raised", "mails_sent")
+_TIMES = tuple(name for name in COLUMNS if name.endswith("_at"))
 Record = dict[str, Any]
 
 
@@ -83,7 +85,10 @@ def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> I
     after = 0
     while True:
         with db.read() as tx:
-            rows = tx.run(query.where(d.member_id > after)).mappings().all()
+            found = tx.run(query.where(d.member_id > after))
+            # Plain dicts, because a row's own lookup by name is slow for so many columns.
+            names = list(found.keys())
+            rows = [dict(zip(names, row, strict=True)) for row in found.all()]
             placed = groups.by_member(tx, [row["member_id"] for row in rows])
         if rows:
             yield [
@@ -97,20 +102,10 @@ def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> I
         gc.collect(0)
 
 
-def _record(row: Any, wording: Revision, group_names: list[str]) -> Record:
-    plain = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error", "raised")
-    times = (
-        "acknowledged_at",
-        "due_at",
-        "first_shown_at",
-        "first_reached_at",
-        "first_mailed_at",
-        "exempted_at",
-        "asked_at",
-    )
+def _record(row: Record, wording: Revision, group_names: list[str]) -> Record:
     return {
-        **{name: row[name] for name in plain},
-        **{name: _utc(row[name]) for name in times},
+        **{name: row[name] for name in _PLAIN},
+        **{name: row[name] and _utc(row[name]) for name in _TIMES},
         "text_sha256": wording.text_hash,
         "correction": wording.correction,
         "groups": group_names,

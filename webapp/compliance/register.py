@@ -148,7 +148,6 @@ def is_outstanding(as_of: datetime) -> ColumnElement[bool]:
 def entries(as_of: datetime) -> Query:
     """A row for each delivery made by then, with nothing that happened later. Narrow it with `where`."""
     acks, mails = acknowledgments.c, notice_mails.c
-    mailed = _same_delivery(mails)
     return (
         select(
             *d["broadcast_id", "version", "member_id", "due_at"],
@@ -158,10 +157,9 @@ def entries(as_of: datetime) -> Query:
             case((d.first_shown_at <= as_of, d.first_shown_at)).label("first_shown_at"),
             case((d.reached_at <= as_of, d.reached_at)).label("first_reached_at"),
             _raised(as_of).label("raised"),
-            select(func.min(mails.sent_at))
-            .where(mailed, mails.sent_at <= as_of)
-            .scalar_subquery()
-            .label("first_mailed_at"),
+            _of_mails_sent(func.min(mails.sent_at), as_of).label("first_mailed_at"),
+            _of_mails_sent(func.max(mails.sent_at), as_of).label("last_mailed_at"),
+            _of_mails_sent(func.count(), as_of).label("mails_sent"),
             _mail_error(as_of).label("mail_error"),
             acks.at.label("acknowledged_at"),
             acks.method,
@@ -222,6 +220,12 @@ def _group_ids(tx: Tx, register: Register, name: str) -> list[int]:
 
 def _same_delivery(other: Any) -> ColumnElement[bool]:
     return and_(other.broadcast_id == d.broadcast_id, other.version == d.version, other.member_id == d.member_id)
+
+
+def _of_mails_sent(figure: ColumnElement[Any], as_of: datetime) -> ColumnElement[Any]:
+    """Over the mails that the mail server had accepted by then, reminders included."""
+    mails = notice_mails.c
+    return select(figure).where(_same_delivery(mails), mails.sent_at <= as_of).correlate(deliveries).scalar_subquery()
 
 
 def _mail_error(as_of: datetime) -> ColumnElement[str | None]:
