@@ -10,6 +10,7 @@ from tests.support.calls import refusal, shown
 from tests.support.pages import words
 from tests.support.smtp import links_in
 from webapp.compliance.models import NoticeMail
+from webapp.infra.clock import spell
 
 ANN, BOB = "ann@example.com", "bob@example.com"
 MEMBERS = "/workspaces/acme/members"
@@ -53,12 +54,16 @@ def subjects(smtp, email):
 def test_someone_with_no_ai_tool_is_mailed_and_opening_the_link_changes_nothing(site, admin, smtp):
     notice = publish(site, attestation="I will comply.")
     [mail] = smtp.messages
-    [link] = links_in(mail)
+    link, connect = links_in(mail)
+    assert connect == f"{site.url}/connect"
+    assert f'href="{connect}"' in mail.get_body("html").get_content()
     phone = site.visitor()
     assert phone.head(link).is_success
     assert "I will comply." in phone.get(link).text
     assert standing(site, notice)["status"] == "pending"
-    assert "Acknowledged on" in phone.submit(link, version="1").text
+    phone.cookies.set("tz", "Europe/Oslo")  # As the first page's script does.
+    done = words(phone.submit(link, version="1"))
+    assert f"Acknowledged on {spell(datetime.fromisoformat(standing(site, notice)['acknowledged_at']))}." in done
     assert standing(site, notice)["method"] == "email"
     assert "tidings_session" not in phone.cookies
 
@@ -74,15 +79,29 @@ def test_reminders_go_before_and_after_the_due_date_to_those_who_have_not_acknow
         later(site, days=6)
     assert subjects(smtp, "admin@example.com") == ["Reminder"]
     assert subjects(smtp, ANN) == ["Please acknowledge", "Reminder", "Overdue", "Overdue", "Overdue"]
-    assert standing(site, notice)["status"] == "overdue"
+    assert (standing(site, notice)["status"], standing(site, notice)["mails_sent"]) == ("overdue", 5)
 
 
-def test_remind_now_skips_whoever_acknowledges_before_their_mail_leaves(site, admin, smtp):
+def test_remind_now_leaves_a_trace_and_skips_whoever_acknowledges_before_their_mail_leaves(site, admin, smtp):
     notice = publish(site)
+    before = site.clock.now()
+    site.clock.advance(days=1)
     admin.ok(f"/broadcasts/{notice}/reminders")
     admin.tool("acknowledge_message", {"message_id": notice})
     site.settle()
     assert [message["To"] for message in smtp.messages] == [ANN, ANN]
+    assert standing(site, notice, "admin@example.com")["mails_sent"] == 0
+    ann, page = standing(site, notice), site.visitor("admin@example.com")
+    first, last = (datetime.fromisoformat(ann[name]) for name in ("first_mailed_at", "last_mailed_at"))
+    assert (ann["mails_sent"], (last - first).days) == (2, 1)
+    assert f"Mailed 2 times, last on {spell(last)}" in words(page.get(f"/compliance/{notice}"))
+    history = words(page.get(f"/w/acme/compliance/people/{ann['member_id']}"))
+    assert f"First mailed {spell(first)} Last mailed {spell(last)} Mails sent 2" in history
+    for as_of, at, count in (("", last, 2), (before.isoformat(), first, 1)):
+        path, query, stamp = f"/broadcasts/{notice}/evidence", {"q": ANN, "as_of": as_of}, f"{at:%FT%T.%fZ}"
+        assert admin.get(f"{path}.csv", params=query).text.endswith(f",{stamp},{count}\r\n")
+        [record] = admin.get(f"{path}.json", params=query).json()["records"]
+        assert (record["last_mailed_at"], record["mails_sent"]) == (stamp, count)
 
 
 def test_reminders_are_limited_however_the_id_is_spelled(site, admin, smtp):
@@ -101,6 +120,7 @@ def test_failed_mail_is_retried_and_shown_when_it_gives_up(site, admin, smtp):
     admin.ok(f"/broadcasts/{notice}/reminders")
     site.settle()
     assert "No such mailbox" in standing(site, notice)["mail_error"]
+    assert standing(site, notice)["mails_sent"] == 1
 
 
 def test_without_a_mail_server_nothing_is_recorded_as_mailed(start_site):
@@ -176,7 +196,7 @@ def test_rule_09_a_new_version_counts_as_a_send_and_a_minor_correction_does_not(
 
 def test_signed_in_only_refuses_every_other_method(site, admin, smtp):
     notice = publish(site, signed_in_only=True)
-    [link] = links_in(smtp.to(ANN)[0])
+    link = links_in(smtp.to(ANN)[0])[0]
     assert "signed-in" in refusal(admin, "acknowledge_message", message_id=notice)
     assert admin.post(f"/broadcasts/{notice}/acknowledgments", json={"email": ANN, "reason": "x"}).status_code == 409
     assert site.visitor().submit(link).status_code == 409
@@ -196,7 +216,7 @@ def test_an_exemption_ends_showings_and_on_behalf_keeps_its_reason(site, admin):
 
 def test_an_objection_reaches_the_sender_and_ends_nothing(site, admin, smtp):
     notice = publish(site)
-    [link] = links_in(smtp.to(ANN)[0])
+    link = links_in(smtp.to(ANN)[0])[0]
     assert site.visitor(BOB).submit(f"{link}/reply", text="Not mine", kind="objection").status_code == 403
     site.visitor(ANN).submit(f"{link}/reply", text="I disagree", kind="objection")
     assert "Objection" in words(site.visitor("admin@example.com").get(f"/broadcasts/{notice}"))
@@ -230,7 +250,7 @@ def test_a_due_date_that_cannot_hold_is_refused(site, fields, code):
 
 def test_a_record_names_the_wording_that_the_person_was_given(site, admin, smtp):
     notice = publish(site)
-    [link] = links_in(smtp.to(ANN)[0])
+    link = links_in(smtp.to(ANN)[0])[0]
     opened_at = site.clock.now().isoformat()
     assert shown(admin) == [notice]
     admin.ok(f"/broadcasts/{notice}/corrections", material=False, body="Unseen wording")

@@ -1,5 +1,7 @@
 """The page behind the link in a notice's e-mail."""
 
+from datetime import UTC
+
 from webapp.accounts.access import Actor
 from webapp.compliance import notice_link
 from webapp.dashboard.inbox import seen_on_page, typed_reply
@@ -14,7 +16,9 @@ def _viewer(visit: Visit) -> Actor | None:
 @page("/notice/{token:str}", public=True)
 def notice_page(visit: Visit, token: str) -> Reply:
     opened = notice_link.inspect(visit.tx, token, _viewer(visit))
-    return visit.render("inbox/notice.html", opened=opened, here=f"/notice/{token}")
+    # A browser tells its zone only after its first page, so a visitor keeps the e-mail's UTC throughout.
+    zone = visit.zone if visit.person else UTC
+    return visit.render("inbox/notice.html", opened=opened, here=f"/notice/{token}", tzinfo=zone)
 
 
 @action("/notice/{token:str}", public=True, form_page=notice_page)
