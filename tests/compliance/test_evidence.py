@@ -207,7 +207,9 @@ def test_the_signature_survives_any_layout_and_no_change(site, notice):
 def test_the_commands_print_the_key_and_verify_with_no_database(site, storage, notice, tmp_path):
     key = tidings(storage, "public-key").stdout
     assert key.strip() == signing.public_key(site.db.vault)
-    assert key.strip() in site.visitor().get("/compliance/verify").text
+    how = site.visitor().get("/compliance/verify").text
+    assert key.strip() in how
+    assert "In place of <code>FILE</code>" in how and "tidings verify FILE --public-key" in how
     file, key_file = tmp_path / "evidence.json", tmp_path / "key.txt"
     file.write_bytes(notice.get("json").content)
     key_file.write_text(key)

@@ -56,7 +56,8 @@ def test_a_link_arrives_once_the_mail_server_recovers(start_site, smtp):
 @sqlite_only
 def test_without_smtp_the_link_is_on_the_console(site, capfd):
     visitor = site.visitor()
-    assert "server’s console" in visitor.submit("/sign-in", email="max@example.com").text
+    told = visitor.submit("/sign-in", email="max@example.com").text
+    assert "server’s console" in told and "tidings login EMAIL" in told
     site.settle()
     visitor.submit(re.search(r"http\S+/sign-in/link/\S+", capfd.readouterr().err)[0])
     assert signed_in(visitor)
