@@ -3,7 +3,12 @@
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from webapp.accounts.access import Can, membership
+from tidings.broadcast_type import BroadcastType
+from webapp.accounts.access import Can, membership, role_in
+from webapp.accounts.models import Workspace
+from webapp.broadcasts import publishing
+from webapp.broadcasts.models import Origin
+from webapp.delivery import figures
 from webapp.knowledge import articles, uploads
 from webapp.knowledge.articles import ArticleText
 from webapp.knowledge.search import Question, search_all
@@ -59,7 +64,7 @@ def upload_files(visit: Visit, slug: str) -> Reply:
 
 @page(ONE)
 def read_article(visit: Visit, slug: str, article_id: str) -> Reply:
-    visit.enter(slug, Can.READ)
+    workspace = visit.enter(slug, Can.READ)
     article = articles.get(visit.tx, visit.actor, slug, article_id)
     html = Markup(_markdown.render(article.body))
     return visit.render(
@@ -68,7 +73,16 @@ def read_article(visit: Visit, slug: str, article_id: str) -> Reply:
         html=html,
         announcement=announcements.running(visit.tx, article),
         announced_as=announcements.text_for(article),
+        forecast=_forecast(visit, workspace, announcements.text_for(article)),
     )
+
+
+def _forecast(visit: Visit, workspace: Workspace, body: str) -> figures.Forecast | None:
+    """Whom an announcement would go to. It is counted only for someone who can send one."""
+    if role_in(visit.tx, visit.actor, workspace.id) not in Can.SEND.roles:
+        return None
+    new = publishing.NewBroadcast.parse({"type": BroadcastType.CONTENT, "body": body})
+    return figures.forecast(visit.tx, publishing.compose(visit.tx, visit.actor, workspace, new, Origin.PUBLISHED))
 
 
 @action(ONE + "/announce")
