@@ -5,6 +5,7 @@ from tests.support.pages import words
 from tests.web.route_table import ROUTE
 from webapp import worker
 from webapp.catalog.models import sends
+from webapp.dashboard.operator_status import STATUS
 from webapp.delivery.models import showings
 from webapp.jobs import pruning
 from webapp.jobs.kinds import MAX_ATTEMPTS
@@ -45,6 +46,9 @@ def test_a_failing_job_stops_blocks_nothing_and_succeeds_once_mended(start_site,
     smtp.accept()
     assert "will run again" in operator.submit(f"/operator/jobs/{failed[0]['id']}/retry").text
     assert site.operator.ok("/operator/jobs/retry") == {"retried": 1}
+    site.clock.advance(days=3)
+    for path in ("/operator/jobs", STATUS):
+        assert "A job has been due for 3 days." in words(operator.get(path))
     site.settle()
     assert (len(smtp.to("ann@example.com")), listed(site, "failed")) == (2, [])
 

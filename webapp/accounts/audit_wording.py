@@ -9,22 +9,22 @@ PHRASES = {
     "workspace.created": "created the workspace “{subject}”",
     "workspace.changed": "changed the profile of “{subject}”",
     "workspace.limit_changed": "set the limit of broadcasts in 24 hours to {daily_sends}",
-    "workspace.mail_opened": "let this workspace's routes mail people who are not members",
-    "workspace.mail_closed": "stopped this workspace's routes from mailing people who are not members",
+    "workspace.mail_opened": "let this workspace’s routes mail people who are not members",
+    "workspace.mail_closed": "stopped this workspace’s routes from mailing people who are not members",
     "workspace.suspended": "suspended this workspace: “{reason}”",
-    "workspace.restored": "lifted this workspace's suspension",
+    "workspace.restored": "lifted this workspace’s suspension",
     "report.dismissed": "dismissed a report about “{subject}”",
     "person.made_operator": "made {subject} an operator",
     "person.unmade_operator": "removed {subject} as an operator",
     "person.link_made": "made a sign-in link for {subject}",
     "person.signed_out": "signed {subject} out everywhere",
-    "person.keys_revoked": "revoked {count} of {subject}'s keys",
+    "person.keys_revoked": "revoked {count} of {subject}’s keys",
     "domain.given": "gave this org the domain {subject}",
     "domain.taken": "took the domain {subject} from this org",
     "members.added": "added or updated {subject} ({added} added, {updated} updated)",
-    "member.role_changed": "changed {subject}'s role from {before} to {after}",
-    "member.renamed": "changed {subject}'s name from “{before}” to “{after}”",
-    "member.groups_changed": "changed {subject}'s groups from {before} to {after}",
+    "member.role_changed": "changed {subject}’s role from {before} to {after}",
+    "member.renamed": "changed {subject}’s name from “{before}” to “{after}”",
+    "member.groups_changed": "changed {subject}’s groups from {before} to {after}",
     "member.removed": "deactivated {subject}",
     "member.reactivated": "reactivated {subject}",
     "member.joined": "joined",
@@ -43,7 +43,7 @@ PHRASES = {
     "import.finished": "imported “{subject}”: {added} added, {updated} updated, {deactivated} deactivated",
     "import.failed": "imported part of “{subject}”, which then failed",
     "key.created": "created the key “{subject}” for {owner}, with the scopes: {scopes}",
-    "key.revoked": "revoked {owner}'s key “{subject}”",
+    "key.revoked": "revoked {owner}’s key “{subject}”",
     "route.created": "created the route {subject}",
     "route.changed": "changed the route {subject}",
     "route.deleted": "deleted the route {subject}",
@@ -82,12 +82,20 @@ PHRASES = {
 
 def sentence(actor_email: str, action: str, subject: str, detail: Mapping[str, Any]) -> str:
     facts = {name: _spelled(value) for name, value in detail.items() if name != "emails"}
+    if "type" in facts:
+        facts["type"] = facts["type"].replace("_", " ")
     # An action without a phrase, or an event without its phrase's fields, still shows all that it holds.
     with suppress(KeyError):
-        return f"{actor_email} {PHRASES[action].format_map(facts | {'subject': subject})}"
+        return f"{actor_email} {_phrase(action, detail).format_map(facts | {'subject': subject})}"
     extras = "; ".join(f"{name.replace('_', ' ')}: {value}" for name, value in facts.items() if value)
     words = action.replace(".", " ").replace("_", " ")
     return f"{words.capitalize()} by {actor_email}: {subject}" + (f" ({extras})" if extras else "")
+
+
+def _phrase(action: str, detail: Mapping[str, Any]) -> str:
+    if action == "members.added" and not (detail["added"] and detail["updated"]):
+        return "added {subject}" if detail["added"] else "updated {subject}"
+    return PHRASES[action]
 
 
 def _spelled(value: object) -> str:

@@ -1,5 +1,6 @@
 """The operator's page of waiting and failed jobs."""
 
+from webapp.dashboard.charts import duration
 from webapp.jobs import backlog
 from webapp.jobs.kinds import MAX_ATTEMPTS
 from webapp.operations import job_desk
@@ -19,7 +20,12 @@ def list_jobs(visit: Visit) -> Reply:
     shelf = visit.option("state", job_desk.Shelf)
     found = job_desk.page(visit.tx, visit.actor, _known(visit), shelf, visit.page_number)
     return visit.render(
-        "operator/jobs.html", page=found, shelf=shelf, backlog=backlog.measure(visit.tx), max_attempts=MAX_ATTEMPTS
+        "operator/jobs.html",
+        page=found,
+        shelf=shelf,
+        backlog=backlog.measure(visit.tx),
+        max_attempts=MAX_ATTEMPTS,
+        duration=duration,
     )
 
 

@@ -1,5 +1,6 @@
 """The operator's page of settings in force, mail and sign-in."""
 
+from webapp.dashboard.charts import duration
 from webapp.operations import status
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
@@ -9,7 +10,7 @@ STATUS = "/operator/status"
 
 @page(STATUS)
 def show_status(visit: Visit) -> Reply:
-    return visit.render("operator/status.html", report=status.current(visit.tx, visit.actor))
+    return visit.render("operator/status.html", report=status.current(visit.tx, visit.actor), duration=duration)
 
 
 @action(STATUS + "/test-mail", form_page=show_status, writes=False)
