@@ -1,3 +1,6 @@
+import re
+
+
 def leads_to(visitor, path):
     return visitor.get(path, follow_redirects=False).headers["location"]
 
@@ -15,13 +18,25 @@ def test_everyone_starts_in_the_right_place(site):
     assert ann.get("/workspaces/new").status_code == 403
 
 
-def test_a_workspace_is_made_described_and_filled(site):
+def test_a_workspace_is_made_described_and_filled(site, capfd):
     operator = site.visitor("operator@example.com")
     refused = operator.submit("/workspaces/new", name="Kept", slug="no spaces", kind="expert")
     assert (refused.status_code, 'value="Kept"' in refused.text) == (422, True)
+    for name, slug in (("Zoë’s Café—Tromsø!", "zoes-cafe-tromso"), ("a" * 49 + " b", "a" * 49)):
+        assert operator.submit("/workspaces/new", name=name, slug=" ", kind="org").url.path == f"/w/{slug}/overview"
+    refused = operator.submit("/workspaces/new", name="旅費", slug="", kind="expert")
+    assert "Short name for links" in refused.text and "cannot be made from the name" in refused.text
     operator.submit("/workspaces/new", name="Acme", slug="acme", kind="expert", join="true")
     assert f"{site.url}/s/acme" in operator.submit("/w/acme/settings", name="Acme", description="<b>Hi</b>").text
-    assert "&lt;b&gt;Hi" in site.visitor().get("/s/acme").text
+    public = site.visitor().get("/s/acme").text
+    assert "&lt;b&gt;Hi" in public
+    sam = site.visitor()
+    form = sam.get(re.search(r'href="([^"]+)">Sign in to subscribe', public)[1])
+    sam.submit("/sign-in", email="sam@example.com", next=re.search(r'name="next" value="([^"]+)"', form.text)[1])
+    site.settle()
+    landed = sam.submit(re.search(r"http\S+/sign-in/link/\S+", capfd.readouterr().err)[0])
+    assert "One more step: you are signed in, but not yet subscribed." in landed.text
+    assert "One more step" not in sam.get("/s/acme").text
     refused = operator.submit("/w/acme/members/invite", addresses="ann@example.com\nbob", role="author")
     assert (refused.status_code, "Line 2" in refused.text) == (422, True)
     done = operator.submit(

@@ -1,11 +1,18 @@
 """Making a workspace, and its settings."""
 
+import re
+from unicodedata import normalize
+
 from webapp.accounts import workspaces
 from webapp.accounts.access import Can
 from webapp.audience import domains
+from webapp.infra.errors import Invalid
 from webapp.web.rendering import plural
 from webapp.web.routing import action, page
 from webapp.web.visit import Reply, Visit
+
+# Latin letters that Unicode does not split into a plain letter and an accent.
+_UNACCENTED = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"})
 
 
 @page("/workspaces/new")
@@ -17,9 +24,20 @@ def new_workspace(visit: Visit) -> Reply:
 
 @action("/workspaces/new", form_page=new_workspace)
 def create_workspace(visit: Visit) -> Reply:
-    new = workspaces.NewWorkspace.parse(visit.values("name", "slug", "kind", "description"))
+    profile = workspaces.Profile.parse(visit.values("name", "description"))
+    slug = visit.field("slug").strip() or _short_name(profile.name)
+    new = workspaces.NewWorkspace.parse(visit.values("name", "kind", "description") | {"slug": slug})
     workspace = workspaces.create(visit.tx, visit.actor, new, join=visit.checked("join"))
     return visit.redirect(f"/w/{workspace.slug}/overview", f"{workspace.name} is ready.")
+
+
+def _short_name(name: str) -> str:
+    """“Café Tromsø” gives cafe-tromso."""
+    spaced = re.sub(r"[\W_]+", " ", re.sub("['’]", "", normalize("NFC", name)))
+    latin = normalize("NFKD", spaced).casefold().translate(_UNACCENTED).encode("ascii", "ignore").decode()
+    if slug := "-".join(re.findall("[a-z0-9]+", latin))[:50].rstrip("-"):
+        return slug
+    raise Invalid("invalid_input", "This cannot be made from the name. Type one, with a to z or digits.", field="slug")
 
 
 @page("/w/{slug:str}/settings")
