@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from webapp.accounts import audit
@@ -28,6 +30,7 @@ COLUMNS = (
 )
 _PLAIN = ("email", "name", "status", "version", "method", "recorded_by", "reason", "mail_error", "raised", "mails_sent")
 _TIMES = tuple(name for name in COLUMNS if name.endswith("_at"))
+_in_column_order = itemgetter(*COLUMNS)
 Record = dict[str, Any]
 
 
@@ -59,7 +62,7 @@ def export(tx: Tx, actor: Actor, notice: Register, wanted: Filter, format_: Form
     batches = (batch for query in queries for batch in _batches(tx.db, query, wordings))
     if format_ is Format.CSV:
         shared = {"notice_id": broadcast.id, "as_of": _utc(notice.as_of)}
-        rows = ([_cells(record | shared) for record in batch] for batch in batches)
+        rows = ([_cells(record, shared) for record in batch] for batch in batches)
         media_type, chunks = spreadsheet.MEDIA_TYPE, spreadsheet.stream(COLUMNS, rows)
     else:
         head = _head(tx, actor, notice, wanted, wordings)
@@ -105,15 +108,15 @@ def _batches(db: Database, query: register.Query, wordings: list[Revision]) -> I
 def _record(row: Record, wording: Revision, group_names: list[str]) -> Record:
     return {
         **{name: row[name] for name in _PLAIN},
-        **{name: row[name] and _utc(row[name]) for name in _TIMES},
+        **{name: _utc(row[name]) for name in _TIMES},
         "text_sha256": wording.text_hash,
         "correction": wording.correction,
         "groups": group_names,
     }
 
 
-def _cells(record: Record) -> spreadsheet.Cells:
-    return ["; ".join(record[name]) if name == "groups" else record[name] for name in COLUMNS]
+def _cells(record: Record, shared: Record) -> spreadsheet.Cells:
+    return tuple(_in_column_order({**record, **shared, "groups": "; ".join(record["groups"])}))
 
 
 def _head(tx: Tx, actor: Actor, notice: Register, wanted: Filter, wordings: list[Revision]) -> Record:
@@ -155,5 +158,6 @@ def _described(wanted: Filter) -> Record:
     return {"status": wanted.status, "method": wanted.method, "group": wanted.group or None, "q": wanted.search or None}
 
 
+@lru_cache(maxsize=64)  # Rows share their due date, and often a row's times are the same.
 def _utc(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z") if moment else None
