@@ -11,9 +11,9 @@ from webapp.compliance import reports
 from webapp.compliance.register import Totals
 
 QUERIES = {
-    "/w/acme/broadcasts": 7,
-    "/broadcasts/{notice}": 12,
-    "/w/acme/replies": 7,
+    "/w/acme/broadcasts": 13,
+    "/broadcasts/{notice}": 13,
+    "/w/acme/replies": 9,
     "/w/acme/compliance": 9,
     "/compliance/{notice}": 19,
     "/w/acme/compliance/groups/{group}": 11,

@@ -42,7 +42,7 @@ def test_a_workspace_is_made_described_and_filled(site, capfd):
     done = operator.submit(
         "/w/acme/members/invite", addresses="ann@example.com operator@example.com", role="subscriber"
     )
-    assert "Added 1 person. Already on the list: 1 person." in done.text
+    assert "Invited 1 person. Already on the list: 1 person." in done.text
     ann, own = site.operator.get("/workspaces/acme/members").json()["items"]
     assert own["role"] == "admin"
     operator.submit(f"/w/acme/members/{ann['id']}/role", role="auditor")
