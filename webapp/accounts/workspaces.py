@@ -53,7 +53,7 @@ def create(tx: Tx, actor: Actor, new: NewWorkspace, *, join: bool = False) -> Wo
     insert = tx.upsert(workspaces).values(**new.model_dump(), created_at=tx.now).on_conflict_do_nothing()
     workspace_id = tx.run(insert.returning(workspaces.c.id)).scalar()
     if workspace_id is None:
-        raise Conflict("slug_taken", f"The address “{new.slug}” is taken. Choose another.", field="slug")
+        raise Conflict("slug_taken", f"The short name “{new.slug}” is taken. Choose another.", field="slug")
     if join or not actor.is_operator:
         tx.add(
             Member(

@@ -73,8 +73,8 @@ def add(tx: Tx, actor: Actor, slug: str, new: NewMembers) -> Tally:
     due = (tally.invited_ids if new.send_invitations else []) + (tally.joined_ids if new.tell_joined else [])
     tally.mailed = invitations.mail(tx, workspace, due)
     tally.not_mailed = len(due) - tally.mailed
-    if tally.added or tally.updated:
-        subject = entries[0].email if len(entries) == 1 else f"{tally.added + tally.updated:,} people"
+    if changed := tally.added + tally.updated:
+        subject = entries[0].email if len(entries) == 1 else "1 person" if changed == 1 else f"{changed:,} people"
         audit.record(tx, actor, workspace.id, "members.added", subject, added=tally.added, updated=tally.updated)
     return tally
 
