@@ -39,7 +39,9 @@ def furnish(site):
     """The objects that fill path parameters. The outsider is the admin of another workspace."""
     operator, acme = site.operator, f"/workspaces/{site.workspace()}"
     site.member(site.workspace("zenith"), "outsider@example.com", "admin")
-    *_, admin = (site.member("acme", f"{role}@example.com", role) for role in MEMBERS)
+    _, author, _, admin = (site.member("acme", f"{role}@example.com", role) for role in MEMBERS)
+    for writer in (author, admin):  # A draft is its writer's alone.
+        writer.put(f"{acme}/drafts/first", json=BROADCAST).raise_for_status()
     admin.ok(f"{acme}/members", members=[{"email": "invited@example.com"}], send_invitations=False)
     ids = {member["email"].split("@")[0]: member["id"] for member in admin.get(f"{acme}/members").json()["items"]}
     notice = site.publish("acme", type="compliance", link=f"{site.url}/healthz")
@@ -65,7 +67,7 @@ def furnish(site):
         "upstream": own_upstream(site),
         "webhook_id": own_webhook(site),
         "scheduled": operator.ok(f"{acme}/broadcasts", **LATER)["id"],
-        "draft_id": operator.put(f"{acme}/drafts/first", json=BROADCAST).raise_for_status().json()["id"],
+        "draft_id": "first",
         "recipient": "gone@example.com",
         "tool": "check_messages",
         "file_path": "css/app.css",
@@ -174,7 +176,7 @@ TABLE = {
     "GET /account/delete": Rule(SIGNED_IN),
     "POST /account/delete": Rule(SIGNED_IN, {"confirm": "operator@example.com"}, answers=422),
     "POST /account/name": Rule(SIGNED_IN, {"name": "Sam"}),
-    "POST /account/sign-out": Rule(SIGNED_IN),
+    "POST /account/sign-out": Rule(SIGNED_IN, answers=303),  # To the sign-in page.
     "GET /report/{slug}": Rule(MEMBERS, query="?message={message_id}"),
     "POST /report/{slug}": Rule(MEMBERS, {"reason": "spam"}),
     f"POST {API}/reports": Rule(MEMBERS, {"reason": "spam"}),
@@ -350,7 +352,7 @@ TABLE = {
     "POST /w/{slug}/welcome/preview": Rule(WRITERS, {"body": "Welcome."}),
     "POST /w/{slug}/articles/{article_id}/announce": Rule(WRITERS),
     "GET /broadcasts/{broadcast_id}/follow-up": Rule(STAFF, using=OPTIONAL),
-    "POST /broadcasts/{broadcast_id}/follow-up": Rule(WRITERS, {"after_hours": "1"}, using=OPTIONAL, answers=409),
+    "POST /broadcasts/{broadcast_id}/follow-up": Rule(WRITERS, {"after_hours": "1"}, using=OPTIONAL),
     "POST /broadcasts/{broadcast_id}/follow-up/cancel": Rule(WRITERS, using=OPTIONAL),
     "GET /unsubscribe/{token}": Rule(EVERYONE, using=UNSUBSCRIBE_LINK),
     "POST /unsubscribe/{token}": Rule(EVERYONE, using=UNSUBSCRIBE_LINK),

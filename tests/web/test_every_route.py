@@ -23,15 +23,19 @@ def routes_of(site):
 
 
 def credentials(site, who):
-    """Headers for pages, and for REST and MCP with a key that has every scope its owner may hold."""
+    """Headers for pages, and for REST and MCP with a key that has every scope its owner may hold.
+
+    Such a key may be bound to a workspace, so the account's routes get another.
+    """
     if who == "stranger":
-        return {"Cookie": "tidings_csrf=walk"}, {}
+        return {"Cookie": "tidings_csrf=walk"}, {}, {}
     email = f"{who}@example.com"
     with site.db.read() as tx:
         scopes = sorted(allowed_scopes(tx, tx.find(Person, email=email).id) - {"deliver"})
-    key = site.operator.ok("/keys", email=email, label="walk", scopes=scopes)["key"]
+    keys = (site.operator.ok("/keys", email=email, label="walk", scopes=each) for each in (scopes, ["read", "keys"]))
+    bearers = [{"Authorization": f"Bearer {key['key']}"} for key in keys]
     session = site.visitor(email).cookies["tidings_session"]
-    return {"Cookie": f"tidings_csrf=walk; tidings_session={session}"}, {"Authorization": f"Bearer {key}"}
+    return {"Cookie": f"tidings_csrf=walk; tidings_session={session}"}, *bearers
 
 
 class Rows:
@@ -65,8 +69,9 @@ class Rows:
         return changed
 
 
-def ask(http, route, rule, things, browser, key):
+def ask(http, route, rule, things, browser, key, unbound_key):
     method, path = route.split()
+    key = unbound_key if path.startswith("/api/v1/account") else key
     url = (path + rule.query).format_map(things | {name: things[thing] for name, thing in rule.using.items()})
     if path.startswith(("/api/", "/mcp", "/metrics")):
         request = {"headers": key} | ({"content": rule.body} if isinstance(rule.body, bytes) else {"json": rule.body})
