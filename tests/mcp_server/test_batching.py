@@ -15,7 +15,7 @@ def test_waiting_items_share_a_batch_and_a_failure_stays_in_its_own():
         return [1 / number for number in numbers]
 
     async def submit_all():
-        batcher = Batcher(invert, lanes=1)
+        batcher = Batcher(invert)
         return await asyncio.gather(*map(batcher.submit, range(40)), return_exceptions=True)
 
     results = run(submit_all())

@@ -13,38 +13,34 @@ LARGEST_BATCH = 32
 
 
 class Batcher(Generic[Item, Result]):
-    """Nobody waits for a batch to fill: it is whatever arrived while the lanes were busy."""
+    """Nobody waits for a batch to fill: it is whatever arrived while the last one ran.
 
-    def __init__(self, work: Callable[[Sequence[Item]], Sequence[Result]], lanes: int) -> None:
+    One runs at a time. More threads only make smaller batches, and are slower on PostgreSQL too.
+    """
+
+    def __init__(self, work: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
         self._work = work
-        self._idle_lanes = lanes
-        self._threads = ThreadPoolExecutor(lanes, "lane")
+        self._thread = ThreadPoolExecutor(1, "batch")
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._draining: asyncio.Task[None] | None = None
 
     async def submit(self, item: Item) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, future))
-        if self._idle_lanes:
-            self._idle_lanes -= 1
-            task = asyncio.create_task(self._drain())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
         return await future
 
     async def _drain(self) -> None:
-        try:
-            while self._waiting:
-                batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
-                await self._run([(item, future) for item, future in batch if not future.cancelled()])
-        finally:
-            self._idle_lanes += 1
+        while self._waiting:
+            batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
+            await self._run([(item, future) for item, future in batch if not future.cancelled()])
 
     async def _run(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         right_of_way.note_tool_call()
         items = [item for item, _ in batch]
         try:
-            results = await asyncio.get_running_loop().run_in_executor(self._threads, self._work, items)
+            results = await asyncio.get_running_loop().run_in_executor(self._thread, self._work, items)
         except Exception as error:
             for _, future in batch:
                 if not future.cancelled():

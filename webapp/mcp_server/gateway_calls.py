@@ -25,7 +25,6 @@ from webapp.infra.errors import Refusal, outcome_of
 from webapp.mcp_server.caller import Caller, check_all
 from webapp.mcp_server.calls import Call, answer_all
 from webapp.mcp_server.exchange import Reply, Request, failure, success
-from webapp.mcp_server.server import POSTGRESQL_LANES
 
 REQUEST_CANCELLED = -32800
 _METHODS = translation.PASSED_METHODS | {"initialize", "server/discover", "ping"}
@@ -50,11 +49,10 @@ class Admission:
 
 class Gateway:
     def __init__(self, db: Database) -> None:
-        lanes = 1 if db.is_sqlite else POSTGRESQL_LANES
         self._db = db
         self._links = Links(db.settings)
-        self._admissions = Batcher(partial(_admit_all, db), lanes)
-        self._deliveries: Batcher[Carrier, list[str]] = Batcher(partial(deliver, db), lanes)
+        self._admissions = Batcher(partial(_admit_all, db))
+        self._deliveries: Batcher[Carrier, list[str]] = Batcher(partial(deliver, db))
 
     async def admit(self, knock: Knock) -> Admission:
         outcome = await self._admissions.submit(knock)

@@ -31,12 +31,11 @@ _DEPEND_ON_THE_KEY: tuple[CacheableMethod, ...] = (
     "resources/templates/list",
     "resources/read",
 )
-POSTGRESQL_LANES = 3
 
 
 def build_server(db: Database, caller_of: Callable[[Context], Caller]) -> Server[Any]:
     """A handler lets the refusal of a key escape, for the transport to report in its own way."""
-    quick_calls = Batcher(partial(answer_all, db), lanes=1 if db.is_sqlite else POSTGRESQL_LANES)
+    quick_calls = Batcher(partial(answer_all, db))
 
     async def reading(context: Context, read: Callable[[Tx, Actor], Result]) -> Result:
         def in_thread() -> Result:
