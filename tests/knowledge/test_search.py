@@ -113,12 +113,18 @@ def test_only_a_words_first_search_ranks_it_in_the_database(library, site):
         actor = Actor.signed_in(tx.find(Person, email="ann@example.com"))
         event.listen(tx.connection(), "before_cursor_execute", lambda *call: statements.append(call[2]))
         assert "Holiday rules" in answer_to(tx, actor, "holiday")
-        assert len(statements) == 3
+        counts = 0 if site.db.is_sqlite else 1  # PostgreSQL is told how many passages there are.
+        assert len(statements) == 3 + counts
         assert "Holiday rules" in answer_to(tx, actor, "What about a HOLIDAY?")
-        assert len(statements) == 5
+        assert len(statements) == 5 + counts
+        assert "Holiday rules" in answer_to(tx, actor, "rules")
+        assert len(statements) == 8 + counts
     library.add("Travel", "Holiday flights")
     with site.db.read() as tx:
+        event.listen(tx.connection(), "before_cursor_execute", lambda *call: statements.append(call[2]))
+        statements.clear()
         assert "Holiday flights" in answer_to(tx, actor, "holiday")
+        assert len(statements) == 3 + counts
 
 
 def test_answers_fit_and_pages_give_back_the_article(library):

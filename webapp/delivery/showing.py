@@ -43,8 +43,8 @@ _SHOWN_SINCE = Prepared(
     .distinct()
 )
 # In one order everywhere, so that two groups of calls cannot deadlock.
-_LOCK_PEOPLE = (
-    select(people.c.id).where(people.c.id.in_(bindparam("ids"))).order_by(people.c.id).with_for_update(key_share=True)
+_LOCK_PEOPLE = Prepared(
+    select(people.c.id).where(among(people.c.id, "people")).order_by(people.c.id).with_for_update(key_share=True)
 )
 _NOW = bindparam("now", type_=d.last_shown_at.type)
 _MARK_SHOWN = Prepared(
@@ -110,7 +110,7 @@ def _deliver(db: Database, carriers: Sequence[Carrier], within_ms: float) -> lis
     due = dict(enumerate(carriers[first:], first))
     with db.write(wait=deadline - db.clock.monotonic()) as tx:
         if not db.is_sqlite:
-            tx.run(_LOCK_PEOPLE, {"ids": [carrier.actor.person_id for carrier in due.values()]})
+            _LOCK_PEOPLE.rows(tx, people=[carrier.actor.person_id for carrier in due.values()])
         for turn in _in_turns(due):
             shown = []
             # Chosen again under the lock: a parallel call may have taken the day's last place.

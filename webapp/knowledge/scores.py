@@ -10,10 +10,11 @@ from array import array
 from bisect import bisect_left
 from typing import NamedTuple
 
-from sqlalchemy import Integer, String, bindparam, column, text
+from sqlalchemy import Integer, String, bindparam, column, func, select, text
 
 from webapp.infra.db import Tx
 from webapp.infra.prepared import Prepared
+from webapp.knowledge.models import passages
 
 # A word that is in more passages than this counts only in those where it weighs most.
 BEST_PER_WORD = 1000
@@ -33,11 +34,11 @@ _SQLITE = _scoring(f"""
     ORDER BY score DESC LIMIT {BEST_PER_WORD}""")
 # ts_rank knows nothing of how rare a word is, so that is multiplied in.
 _POSTGRESQL = _scoring(f"""
-    SELECT id, article_id, ts_rank(search, word, 1) * ln(1 + (
-        SELECT count(*) FROM passage WHERE workspace_id = :workspace)::float / count(*) OVER ()) AS score
+    SELECT id, article_id, ts_rank(search, word, 1) * ln(1 + CAST(:passages AS float) / count(*) OVER ()) AS score
     FROM passage, to_tsquery('passage_words', quote_literal(CAST(:term AS text))) AS word
     WHERE search @@ word AND workspace_id = :workspace
     ORDER BY score DESC LIMIT {BEST_PER_WORD}""")
+_PASSAGE_COUNT = Prepared(select(func.count().label("total")).where(passages.c.workspace_id == bindparam("workspace")))
 
 
 class Scores(NamedTuple):
@@ -65,16 +66,30 @@ class _Kept:
 
 
 _kept = _Kept()
+_passage_counts: dict[int, tuple[str, int]] = {}  # By workspace, with the stamp under which it was counted.
 
 
 def of_term(tx: Tx, workspace_id: int, stamp: str, term: str) -> Scores:
     found = _kept.words.get((stamp, term))
     if found is None:
-        rows = (_SQLITE if tx.db.is_sqlite else _POSTGRESQL).rows(tx, workspace=workspace_id, term=term)
+        if tx.db.is_sqlite:
+            rows = _SQLITE.rows(tx, workspace=workspace_id, term=term)
+        else:
+            total = _passage_count(tx, workspace_id, stamp)
+            rows = _POSTGRESQL.rows(tx, workspace=workspace_id, term=term, passages=total)
         passage_ids, article_ids, scores = zip(*sorted(rows), strict=True) if rows else ((), (), ())
         found = Scores(array("i", passage_ids), tuple(map(sys.intern, article_ids)), array("f", scores))
         _kept.add((stamp, term), found)
     return found
+
+
+def _passage_count(tx: Tx, workspace_id: int, stamp: str) -> int:
+    """Counting takes several times as long as scoring a rare word."""
+    counted_under, total = _passage_counts.get(workspace_id, (None, 0))
+    if counted_under != stamp:
+        total = _PASSAGE_COUNT.first(tx, workspace=workspace_id).total
+        _passage_counts[workspace_id] = stamp, total
+    return total
 
 
 def article_of(passage_id: int, by_term: list[Scores]) -> str:
