@@ -38,7 +38,7 @@ fuzz: .venv/.tests
 	$(PIP) schemathesis==4.32.5
 	@clients/offline $(BIN)/python -m tests.web.fuzz $(ARGS)
 
-# Takes most of an hour. ARGS="--suite calls --database sqlite" narrows it.
+# Takes an hour or more. ARGS="--suite calls --database sqlite" narrows it.
 bench: .venv/.tests
 	$(BIN)/python -m bench $(ARGS)
 
