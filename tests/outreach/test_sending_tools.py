@@ -97,8 +97,9 @@ def test_the_tools_need_the_scope_and_the_role_and_carry_messages(site):
     site.member(site.workspace("acme"), "eve@example.com")
     for name, arguments in SENDING.items():
         theirs = site.publish("acme", f"For {name}.")
-        assert ids_in(texts(call(site.eve, name, **arguments))[1:])[0] == theirs
-        shown(site.eve)
+        assert ids_in(texts(call(site.eve, name, **arguments))[1:]) == [theirs]
+        site.settle()
+        shown(site.eve)  # Her own broadcast reaches her too, and would come with the next call.
     assert refusal(agent, "send_broadcast", **NEWS, workspace="acme")
     assert refusal(agent, "broadcast_stats", broadcast_id=theirs)
 
