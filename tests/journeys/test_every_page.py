@@ -12,7 +12,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from tests.oauth.flow import App
 from tests.support.databases import sqlite_only
-from tests.web.route_table import EVERYONE, TABLE, furnish
+from tests.support.furnishing import furnish
+from tests.web.route_table import EVERYONE, TABLE
 from webapp.demo import history
 from webapp.demo.people import PERSONAS
 from webapp.infra.settings import Settings

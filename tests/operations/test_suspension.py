@@ -1,8 +1,8 @@
 from tests.support import calls
 from tests.support.databases import sqlite_only
+from tests.support.furnishing import ROUTE, own_upstream
 from tests.support.pages import words
 from tests.support.smtp import links_in
-from tests.web.route_table import ROUTE, own_upstream
 
 
 def suspend(site, slug="acme"):

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.databases import Cluster, postgres_database
+from tests.support.furnishing import furnish
 from tests.support.site import Site
-from tests.web.route_table import furnish
 from webapp.infra import logs
 
 NAMED = ("slug", "id", "member_id", "group_id", "article_id", "import_id", "name", "upstream", "tool")

@@ -6,8 +6,9 @@ from contextlib import closing
 import httpx2
 
 from tests.support.databases import sqlite_only
+from tests.support.furnishing import furnish
 from tests.support.site import NO_CERTIFICATES
-from tests.web.route_table import EVERYONE, TABLE, furnish
+from tests.web.route_table import EVERYONE, TABLE
 from webapp.accounts.access import allowed_scopes
 from webapp.accounts.models import Person
 from webapp.app import build

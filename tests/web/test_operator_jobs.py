@@ -1,8 +1,8 @@
 from sqlalchemy import select
 
 from tests.support import calls
+from tests.support.furnishing import ROUTE
 from tests.support.pages import words
-from tests.web.route_table import ROUTE
 from webapp import worker
 from webapp.catalog.models import sends
 from webapp.dashboard.operator_status import STATUS

@@ -1,0 +1,99 @@
+"""Gives a site one of every kind of object, so that each route has something to act on."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
+
+from webapp.audience import invitations
+from webapp.audience.event_models import Webhook
+from webapp.broadcasts.models import Broadcast
+from webapp.compliance import notice_link
+from webapp.delivery import wording
+from webapp.gateway.models import Upstream
+from webapp.outreach import unsubscribing
+from webapp.outreach.models import FollowUp, FollowUpMail, MailState
+
+MEMBERS = ("subscriber", "author", "auditor", "admin")
+ARTICLE = {"title": "Travel", "body": "Book trains early."}
+BROADCAST = {"type": "content", "body": "Hello."}
+NEXT_MONTH = datetime.now(UTC) + timedelta(days=30)
+LATER = BROADCAST | {"send_at": NEXT_MONTH.isoformat()}
+ROUTE = {"name": "hello", "channel": "inbox", "input_schema": {"type": "object"}, "body": "Hello."}
+TRANSPORT = {"name": "hook", "channel": "webhook", "url": "https://hooks.example.test/"}
+UPSTREAM = {"slug": "other", "url": "https://docs.example.test/mcp"}
+WEBHOOK = {"url": "https://hooks.example.test/", "events": ["replied"]}
+
+
+def furnish(site):
+    """The objects that fill path parameters. The outsider is the admin of another workspace."""
+    operator, acme = site.operator, f"/workspaces/{site.workspace()}"
+    site.member(site.workspace("zenith"), "outsider@example.com", "admin")
+    _, author, _, admin = (site.member("acme", f"{role}@example.com", role) for role in MEMBERS)
+    for writer in (author, admin):  # A draft is its writer's alone.
+        writer.put(f"{acme}/drafts/first", json=BROADCAST).raise_for_status()
+    admin.ok(f"{acme}/members", members=[{"email": "invited@example.com"}], send_invitations=False)
+    ids = {member["email"].split("@")[0]: member["id"] for member in admin.get(f"{acme}/members").json()["items"]}
+    notice = site.publish("acme", type="compliance", link=f"{site.url}/healthz")
+    preview = site.visitor("admin@example.com").submit("/w/acme/imports", pasted="new@example.com")
+    operator.ok(f"{acme}/suppressions", recipients=["gone@example.com"])
+    admin.post(f"{acme}/reports", json={"reason": "other"})
+    things = {
+        "slug": "acme",
+        "expert": site.workspace("coach", "expert"),
+        "member_id": ids["subscriber"],
+        "invited": ids["invited"],
+        "group_id": operator.ok(f"{acme}/groups", name="Sales")["id"],
+        "domain": operator.ok(f"{acme}/domains", domain="acme.com")["domain"],
+        "article_id": operator.ok(f"{acme}/articles", **ARTICLE)["id"],
+        "import_id": last_part(str(preview.url)),
+        "id": notice,
+        "broadcast_id": notice,
+        "message_id": site.publish("acme"),
+        "key_id": operator.ok("/keys", email="subscriber@example.com", label="own")["id"],
+        "secret": last_part(site.sign_in_link("subscriber@example.com")),
+        "name": operator.ok(f"{acme}/routes", **ROUTE)["name"],
+        "transport": operator.ok(f"{acme}/transports", **TRANSPORT)["name"],
+        "upstream": own_upstream(site),
+        "webhook_id": own_webhook(site),
+        "scheduled": operator.ok(f"{acme}/broadcasts", **LATER)["id"],
+        "draft_id": "first",
+        "recipient": "gone@example.com",
+        "tool": "check_messages",
+        "file_path": "css/app.css",
+        "path": "nothing",
+        "job_id": "1",
+        "report_id": "1",
+        "person_id": "1",
+    }
+    with site.db.write() as tx:
+        broadcast, member_id = tx.get(Broadcast, notice), int(ids["subscriber"])
+        # Stored directly, because setting a follow-up needs a mail server.
+        tx.insert(FollowUp(broadcast_id=things["message_id"], after_hours=1))
+        tx.insert(FollowUpMail(broadcast_id=things["message_id"], member_id=member_id, state=MailState.SENT))
+        return things | {
+            "invitation": invitations.token_for(tx, int(ids["invited"])),
+            "notice_link": last_part(notice_link.address(tx, broadcast, member_id)),
+            "unsubscribe_link": last_part(unsubscribing.address(tx, things["message_id"], member_id)),
+            "tracked_link": last_part(wording.tracked_link(tx, broadcast.id, member_id)),
+        }
+
+
+def own_upstream(site):
+    """It points at the site itself, so that using it asks no resolver and reaches no other server."""
+    slug = site.operator.ok("/workspaces/acme/upstreams", **UPSTREAM | {"slug": "docs"})["slug"]
+    with site.db.write() as tx:
+        tx.find(Upstream, slug=slug).sealed = tx.vault.encrypt(json.dumps({"url": f"{site.url}/mcp", "headers": {}}))
+    return slug
+
+
+def own_webhook(site):
+    """Likewise."""
+    added = site.operator.ok("/workspaces/acme/webhooks", **WEBHOOK)
+    with site.db.write() as tx:
+        target = {"url": f"{site.url}/healthz", "secret": added["secret"]}
+        tx.get_one(Webhook, added["id"]).sealed = tx.vault.encrypt(json.dumps(target))
+    return added["id"]
+
+
+def last_part(url):
+    return urlsplit(url).path.rpartition("/")[2]
