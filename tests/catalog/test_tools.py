@@ -170,6 +170,8 @@ def test_a_lasting_failure_is_an_error_and_an_endless_one_gives_up(site, agent, 
     assert [entry["status"] for entry in resource(agent, "routes/transactional.welcome/history")] == ["error"] * 2
     stats = resource(agent, "stats")
     assert (stats["total"], stats["routes"]["transactional.welcome"]["error"]) == (2, 2)
+    first, second = (entry["durationMs"] for entry in resource(agent, "recent"))
+    assert stats["routes"]["transactional.welcome"]["avgDurationMs"] == pytest.approx((first + second) / 2, abs=0.02)
 
 
 def test_the_fallback_takes_over_and_apprise_is_the_operators_to_allow(site, agent, smtp, receiver):

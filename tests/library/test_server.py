@@ -96,6 +96,8 @@ def test_a_hidden_route_is_no_route(notifier, mode):
             assert [entry["route"] for entry in await read(client, "recent")] == ["app.welcome"]
             stats = await read(client, "stats")
             assert (stats["total"], list(stats["routes"])) == (1, ["app.welcome"])
+            (only,) = await read(client, "recent")
+            assert stats["routes"]["app.welcome"]["avgDurationMs"] == round(only["durationMs"], 2)
             for name in ("app.secret", "app.absent"):
                 with pytest.raises(MCPError, match="no such resource"):
                     await read(client, f"routes/{name}/history")
